@@ -1,0 +1,1 @@
+"""Labelled nodules: tables, DDTI folders, splits and the phantom. No torch."""

@@ -1,0 +1,94 @@
+"""The model card: what a model was taught, how well it agrees, and what it must not be trusted with."""
+
+from collections.abc import Iterable, Sequence
+
+from engine.cli import RESEARCH_NOTICE
+from engine.evaluation.metrics import Report
+from engine.inference.decoding import never_seen
+from engine.inference.manifest import Manifest
+from engine.models.classes import LEVEL
+from engine.tirads import Feature
+
+_DDTI_FEATURES = (Feature.COMPOSITION, Feature.ECHOGENICITY, Feature.MARGIN, Feature.FOCI)
+# Kappa for those four features and their mean, measured once on the 314-case subset; not computed by this code.
+_DDTI_BASELINES = {
+    "21 grey-level statistics": (0.26, 0.20, 0.05, 0.20, 0.18),
+    "DINOv2-S": (0.26, 0.15, 0.14, 0.12, 0.17),
+    "ResNet-50": (0.17, 0.12, 0.16, 0.04, 0.12),
+    "ConvNeXt-T": (0.18, 0.07, 0.13, 0.08, 0.12),
+}
+
+
+def model_card(manifest: Manifest, report: Report) -> str:
+    data, encoder = manifest.data, manifest.encoder
+    synthetic = "**Every image was synthetic.** So is every figure below, and the model refuses real images."
+    paragraphs = [
+        f"# CMCNet trained on `{data.name}`",
+        f"Suggests ACR TI-RADS features for a boxed thyroid nodule. {RESEARCH_NOTICE} {data.terms}".strip(),
+        synthetic if data.synthetic_only else "",
+        "## Agreement with the labels",
+        f"{report.repeats} x {report.folds}-fold cross-validation by patient, with shared and near-identical images "
+        "kept on one side. Epochs and temperatures were chosen inside the training folds. The weights here come from "
+        "the same procedure on all the data. Kappa and balanced accuracy use the paper's classes, which merge cystic "
+        "with spongiform and hyperechoic with isoechoic, and take the highest focus. Intervals are 95%, from "
+        "resampling patients.",
+        _agreement(report),
+        *(_beside_baselines(report) if data.name == "DDTI" else ()),
+        "## What it was taught",
+        f"{data.nodules} nodules in {data.groups} independent groups, with {data.views} boxed views. {data.credit}",
+        _table(["Task", "Labels", "Never seen, so not assessed"], _taught(manifest)),
+        "All of it comes from one data set. Agreement on other scanners, patients and readers is unmeasured.",
+        "## Network",
+        f"Frozen `{encoder.hub_name}` ({encoder.licence}), which is not in this folder, beside "
+        f"{manifest.architecture.statistic_count} echo statistics. On those, an ensemble of {manifest.members} "
+        f"CMCNets, aligned in training to captions through frozen `{manifest.text_encoder}`.",
+    ]
+    return "\n\n".join(paragraph.strip() for paragraph in paragraphs if paragraph)
+
+
+def _table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    return "\n".join(f"| {' | '.join(map(str, row))} |" for row in (header, ["---"] * len(header), *rows))
+
+
+def _with_interval(value: float, interval: tuple[float, float]) -> str:
+    return f"{value:.2f} ({interval[0]:.2f} to {interval[1]:.2f})"
+
+
+def _agreement(report: Report) -> str:
+    rows: list[Sequence[object]] = [
+        (
+            task,
+            figures.reliability.cases,
+            _with_interval(figures.reliability.kappa, figures.reliability.interval),
+            f"{figures.balanced_accuracy:.2f}",
+            f"{figures.calibration_error:.2f}",
+        )
+        for task, figures in report.tasks.items()
+    ]
+    if report.mean_kappa is not None and report.mean_kappa_interval:
+        rows.append(("mean of features", "", _with_interval(report.mean_kappa, report.mean_kappa_interval), "", ""))
+    return _table(["Task", "Nodules", "Cohen's kappa", "Balanced accuracy", "Calibration error"], rows)
+
+
+def _beside_baselines(report: Report) -> list[str]:
+    if not all(feature in report.tasks for feature in _DDTI_FEATURES):
+        return []
+    ours = [report.tasks[feature].reliability.kappa for feature in _DDTI_FEATURES]
+    rows = {"**This model**": (*ours, sum(ours) / len(ours)), **_DDTI_BASELINES}
+    return [
+        "The baselines are logistic regressions on frozen features of the box plus 15%, in 5 x 5-fold "
+        "cross-validation by case on a 314-case subset of DDTI. They were measured separately, on other folds.",
+        _table(["Kappa", *_DDTI_FEATURES, "mean"], ((name, *(f"{k:.2f}" for k in row)) for name, row in rows.items())),
+        "Radiologists agree with each other at about 0.47 on these four features, on other images "
+        "(Li et al. 2022, doi 10.3389/fonc.2022.840516).",
+    ]
+
+
+def _taught(manifest: Manifest) -> Iterable[Sequence[str]]:
+    untaught = {Feature.SHAPE: "taken from the transverse box instead", LEVEL: "so there is no second opinion"}
+    for task in (*Feature, LEVEL):
+        if task not in manifest.classes:
+            yield task, f"not taught; {untaught.get(task, 'so it is not assessed')}", ""
+            continue
+        counts = ", ".join(f"{value} {count}" for value, count in manifest.data.class_counts[task].items())
+        yield task, counts, "" if task == LEVEL else ", ".join(never_seen(Feature(task), manifest.classes[task]))

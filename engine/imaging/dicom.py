@@ -1,0 +1,91 @@
+"""DICOM files, decoded one frame at a time."""
+
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from pydicom import Dataset, dcmread, uid
+from pydicom.pixels import apply_color_lut, get_decoder, pixel_array
+
+from engine.errors import UserError
+from engine.imaging.dicom_header import read_aspect, read_identity, read_scale, text_of
+from engine.imaging.geometry import Box
+from engine.imaging.scan import SYNTHETIC_MARK, Pixels, Scan, grey_to_rgb, to_8_bits
+
+# Keyed by (implicit VR, little endian).
+_PLAIN_SYNTAXES: dict[tuple[bool | None, bool | None], uid.UID] = {
+    (True, True): uid.ImplicitVRLittleEndian,
+    (False, True): uid.ExplicitVRLittleEndian,
+    (False, False): uid.ExplicitVRBigEndian,
+}
+# Without a preamble, a file begins with an element of group 0002 or 0008.
+_FIRST_GROUPS = (b"\x02\x00", b"\x08\x00", b"\x00\x08")
+
+
+def has_dicom_signature(start: bytes) -> bool:
+    return start[128:132] == b"DICM" or start[:2] in _FIRST_GROUPS
+
+
+def read_dicom(path: Path) -> Scan:
+    header = dcmread(path, force=True, defer_size="256 KB")
+    if "PixelData" not in header or "Rows" not in header:
+        raise UserError("this DICOM file holds no image, or is cut off")
+    syntax = header.file_meta.get("TransferSyntaxUID")
+    # Read from the file, a cine loop costs one frame of memory. Those two kinds cannot be read that way.
+    source = header if syntax is None or syntax == uid.DeflatedExplicitVRLittleEndian else path
+    header.file_meta.TransferSyntaxUID = syntax = syntax or _PLAIN_SYNTAXES[header.original_encoding]
+    _check_decoder(syntax)
+    scan = Scan(
+        rows=header.Rows,
+        cols=header.Columns,
+        decode=partial(_decode, source, header),
+        frames=max(int(header.get("NumberOfFrames") or 1), 1),
+        scale=read_scale(header, Box(0, 0, header.Columns, header.Rows)),
+        header_aspect=read_aspect(header),
+        identity=read_identity(header),
+        modality=text_of(header, "Modality"),
+        description=f"{text_of(header, 'SeriesDescription')} {text_of(header, 'ImageComments')}".strip(),
+        synthetic=text_of(header, "Manufacturer") == SYNTHETIC_MARK,
+    )
+    _swap_big_endian_palette(header)
+    return scan
+
+
+def _check_decoder(syntax: uid.UID) -> None:
+    try:
+        available = get_decoder(syntax).is_available
+    except NotImplementedError:
+        available = False
+    if not available:
+        raise UserError(f"its compression, {syntax.name}, is not supported; export it uncompressed or as JPEG")
+
+
+def _swap_big_endian_palette(header: Dataset) -> None:
+    """pydicom reads a plain palette as little-endian whatever the file is. It gets segmented ones right."""
+    if header.file_meta.TransferSyntaxUID != uid.ExplicitVRBigEndian:
+        return
+    for colour in ("Red", "Green", "Blue"):
+        if table := header.get(keyword := f"{colour}PaletteColorLookupTableData"):
+            header[keyword].value = np.frombuffer(table, np.uint16).byteswap().tobytes()
+
+
+def _decode(source: Path | Dataset, header: Dataset, frame: int) -> Pixels:
+    values: NDArray[Any] = pixel_array(source, index=frame)  # YBR comes back as RGB already
+    photometric = text_of(header, "PhotometricInterpretation")
+    if photometric == "PALETTE COLOR":
+        colours = apply_color_lut(values, header)[..., :3]
+        return (colours >> (header.RedPaletteColorLookupTableDescriptor[2] - 8)).astype(np.uint8)
+    if values.dtype != np.uint8:
+        values = to_8_bits(values, *_value_range(header, values))
+    if values.ndim == 3:
+        return np.ascontiguousarray(values)
+    return grey_to_rgb(255 - values if photometric == "MONOCHROME1" else values)
+
+
+def _value_range(header: Dataset, values: NDArray[Any]) -> tuple[float, float]:
+    if values.dtype.kind == "i":
+        return float(values.min()), float(values.max())
+    # A header may claim 16 bits for data that uses 8 or 12.
+    return 0, 2 ** min(header.BitsStored, max(8, int(values.max()).bit_length())) - 1

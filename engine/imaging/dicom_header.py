@@ -1,0 +1,78 @@
+"""Identity and scale from a DICOM header."""
+
+import math
+from datetime import date
+from typing import Any
+
+from pydicom import Dataset
+from pydicom.multival import MultiValue
+from pydicom.uid import SecondaryCaptureImageStorage
+
+from engine.imaging.geometry import Box
+from engine.imaging.scale import Region, Scale
+from engine.imaging.scan import Identity
+
+_TISSUE_2D = 1
+_CENTIMETRES = 3
+_PLAUSIBLE_MM_PER_PX = (0.001, 5.0)
+
+
+def text_of(header: Dataset, keyword: str) -> str:
+    return str(header.get(keyword) or "").strip()
+
+
+def read_identity(header: Dataset) -> Identity:
+    return Identity(
+        patient_id=text_of(header, "PatientID"),
+        issuer=text_of(header, "IssuerOfPatientID"),
+        name=text_of(header, "PatientName").rstrip("^= "),
+        birth_date=_date(text_of(header, "PatientBirthDate")),
+        study_uid=text_of(header, "StudyInstanceUID"),
+        study_date=_date(text_of(header, "StudyDate")),
+    )
+
+
+def _date(text: str) -> date | None:
+    try:
+        return date.fromisoformat(text.replace(".", ""))
+    except ValueError:
+        return None
+
+
+def read_scale(header: Dataset, image: Box) -> Scale:
+    if items := header.get("SequenceOfUltrasoundRegions"):
+        return Scale.checked([region for item in items if (region := _tissue_region(item))], image)
+    spacing = _pair(header.get("PixelSpacing"))
+    # Screen grabs and converters fill in a spacing that describes the screen, or just 1.
+    if spacing and max(spacing) < 1 and header.get("SOPClassUID") != SecondaryCaptureImageStorage:
+        return Scale((Region(image, (spacing[1], spacing[0])),))
+    return Scale()
+
+
+def read_aspect(header: Dataset) -> float:
+    """A pixel's height over its width. A region that cannot give millimetres still gives this."""
+    if pair := _pair(header.get("PixelAspectRatio")) or _pair(header.get("PixelSpacing")):
+        return pair[0] / pair[1]
+    regions = filter(None, map(_tissue_region, header.get("SequenceOfUltrasoundRegions") or ()))
+    return next((region.mm_per_px[1] / region.mm_per_px[0] for region in regions), 1.0)
+
+
+def _pair(value: Any) -> tuple[float, float] | None:
+    if not isinstance(value, MultiValue) or len(value) != 2:
+        return None
+    first, second = (float(number or 0) for number in value)
+    return (first, second) if 0 < first < math.inf and 0 < second < math.inf else None
+
+
+def _tissue_region(item: Dataset) -> Region | None:
+    units = item.get("PhysicalUnitsXDirection"), item.get("PhysicalUnitsYDirection")
+    if item.get("RegionSpatialFormat") != _TISSUE_2D or units != (_CENTIMETRES, _CENTIMETRES):
+        return None
+    corners = [item.get(f"RegionLocation{corner}") for corner in ("MinX0", "MinY0", "MaxX1", "MaxY1")]
+    mm_x, mm_y = (abs(item.get(f"PhysicalDelta{axis}") or 0) * 10 for axis in "XY")
+    low, high = _PLAUSIBLE_MM_PER_PX
+    if None in corners or not (low <= mm_x <= high and low <= mm_y <= high):
+        return None
+    x0, y0, x1, y1 = corners
+    box = Box(x0, y0, x1 + 1, y1 + 1)  # DICOM's last row and column are inclusive
+    return None if box.is_empty else Region(box, (mm_x, mm_y))

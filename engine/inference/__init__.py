@@ -1,0 +1,1 @@
+"""Model folders, the predictor and the process that serves it."""

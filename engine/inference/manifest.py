@@ -1,0 +1,72 @@
+"""A model folder's description of itself. Data only: reading it runs no code and loads no torch."""
+
+import hashlib
+from pathlib import Path
+from typing import Literal, Self
+
+from pydantic import Field, ValidationError, model_validator
+
+from engine.errors import UserError
+from engine.imaging.crop import Preprocessing
+from engine.inference.records import Record, Reliability
+from engine.models.architecture import Architecture
+from engine.models.classes import LEVEL, Classes
+from engine.models.encoder_spec import EncoderSpec
+from engine.tirads import DESCRIPTORS, Level
+
+MANIFEST_FILE = "manifest.json"
+WEIGHTS_FILE = "weights.safetensors"
+CARD_FILE = "README.md"
+METRICS_FILE = "metrics.json"
+
+
+class TrainingData(Record):
+    name: str
+    credit: str
+    terms: str
+    nodules: int
+    views: int
+    groups: int
+    synthetic_only: bool
+    class_counts: dict[str, dict[str, int]]
+
+
+class Manifest(Record):
+    format: Literal[1] = 1
+    encoder: EncoderSpec
+    preprocessing: Preprocessing
+    text_encoder: str
+    text_pooling: Literal["mean"] = "mean"
+    architecture: Architecture
+    members: int = Field(ge=1, le=100)
+    classes: Classes
+    data: TrainingData
+    quality: dict[str, Reliability]
+    weights_sha256: str
+
+    @model_validator(mode="after")
+    def _classes_are_ours(self) -> Self:
+        vocabulary: dict[str, set[str]] = {feature: set(values) for feature, values in DESCRIPTORS.items()}
+        vocabulary[LEVEL] = set(Level)
+        for task, values in self.classes.items():
+            if not values or len(set(values) & vocabulary.get(task, set())) != len(values):
+                raise ValueError(f"the classes of {task} are not TI-RADS classes")
+        return self
+
+
+def read_manifest(folder: Path) -> tuple[Manifest, str]:
+    """The manifest, and the model's identity: a hash of it, which holds the hashes of all the weights."""
+    path = folder / MANIFEST_FILE
+    if not path.is_file():
+        cause = f"it has no {MANIFEST_FILE}" if folder.exists() else "it does not exist"
+        raise UserError(f"{folder} is not a model folder: {cause}")
+    try:
+        manifest = Manifest.model_validate_json(path.read_bytes())
+    except ValidationError as error:
+        problem = error.errors()[0]
+        where = ".".join(map(str, problem["loc"]))
+        if where == "format":
+            raise UserError(f"{path} is from a newer release of STN Viewer") from None
+        raise UserError(f"{path} is damaged ({where and where + ': '}{problem['msg']})") from None
+    digest = hashlib.sha256(manifest.model_dump_json(exclude_defaults=True).encode()).hexdigest()
+    return manifest, f"cmcnet-{digest[:12]}"

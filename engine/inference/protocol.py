@@ -1,0 +1,28 @@
+"""What the app and the model process say to each other: one JSON object a line, over pipes."""
+
+from typing import Literal
+
+from engine.data.sample import View
+from engine.inference.records import Record
+from engine.inference.suggestion import Suggestion
+
+
+class Request(Record):
+    number: int
+    views: tuple[View, ...]
+
+
+class Status(Record):
+    state: Literal["loading", "downloading", "ready", "failed"]
+    text: str = ""
+    percent: int | None = None
+
+
+class Answer(Record):
+    number: int
+    suggestion: Suggestion | None = None
+    refused: str = ""
+
+
+class Message(Record):
+    body: Status | Answer

@@ -1,0 +1,44 @@
+"""What the model says of one nodule, as `engine.predict` prints it and the app shows and stores it."""
+
+from typing import Literal
+
+from engine.inference.records import Record, Reliability
+from engine.tirads import Feature, Findings, Level
+
+
+class FeatureSuggestion(Record):
+    value: str | list[str] | None  # a list for foci; None where the feature is not assessed
+    points: int  # as counted: 0 beside a cystic or spongiform composition
+    probabilities: dict[str, float]  # for foci, that each kind is present
+    not_assessed: list[str]
+    source: Literal["model", "box", "none"]
+    reliability: Reliability | None = None
+    note: str = ""
+
+    @property
+    def descriptor(self) -> str | None:
+        return "+".join(self.value) if isinstance(self.value, list) else self.value
+
+
+class SecondOpinion(Record):
+    """The network's own level head."""
+
+    level: Level
+    probabilities: dict[Level, float]
+    differs: bool
+    reliability: Reliability | None
+
+
+class Suggestion(Record):
+    features: dict[Feature, FeatureSuggestion]
+    points: int
+    level: Level
+    level_is_minimum: bool  # a feature that was not assessed could add points
+    level_probabilities: dict[Level, float]
+    second_opinion: SecondOpinion | None
+    caption: str
+    model: str
+
+    @property
+    def findings(self) -> Findings:
+        return Findings(*(self.features[feature].descriptor for feature in Feature))

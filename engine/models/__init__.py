@@ -1,0 +1,1 @@
+"""Encoders, CMCNet and its losses."""

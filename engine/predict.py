@@ -1,0 +1,71 @@
+"""Suggest TI-RADS features. Writes one JSON line for each nodule of a table, a DDTI folder or one pair of views."""
+
+import argparse
+import json
+import sys
+from pathlib import Path
+
+from engine import cli
+from engine.data.sample import Sample, View
+from engine.data.sources import read_dataset
+from engine.errors import UserError
+from engine.imaging.geometry import Box, Plane
+from engine.imaging.suitability import Unsuitable
+from engine.inference.manifest import read_manifest
+
+_OPTIONS = {Plane.TRANSVERSE: "trans", Plane.LONGITUDINAL: "long"}
+
+
+def main() -> None:
+    options = _parser().parse_args()
+    samples = _samples(options)
+    read_manifest(options.model)
+    from engine.inference.predictor import Predictor  # after the quick checks: torch takes seconds to load
+
+    predictor = Predictor(options.model, options.encoder)
+    bad_input = False
+    for sample in samples:
+        try:
+            result = predictor.predict(sample.views).model_dump(mode="json")
+        except UserError as error:
+            result = {"refused": str(error)}
+            if not isinstance(error, Unsuitable):
+                cli.say(f"error: {sample.origin}: {error}")
+                bad_input = True
+        print(json.dumps({"id": sample.id, **result}), flush=True)
+    if bad_input:
+        sys.exit(1)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="python -m engine.predict", description=__doc__, epilog=cli.RESEARCH_NOTICE)
+    parser.add_argument("--data", type=Path, help="a label table or a DDTI folder")
+    for plane, name in _OPTIONS.items():
+        parser.add_argument(f"--{name}-image", type=Path, metavar="FILE", help=f"the {plane} view of one nodule")
+        parser.add_argument(f"--{name}-box", nargs="+", metavar="N", help="its box: x0 y0 x1 y1 in pixels")
+    cli.add_model_option(parser)
+    cli.add_encoder_option(parser)
+    cli.add_numbers_option(parser)
+    return parser
+
+
+def _samples(options: argparse.Namespace) -> list[Sample]:
+    views = []
+    for plane, name in _OPTIONS.items():
+        image, box = getattr(options, f"{name}_image"), getattr(options, f"{name}_box")
+        if bool(image) != bool(box):
+            raise UserError(f"--{name}-image and --{name}-box go together")
+        if image:
+            views.append(View(image, Box.parse(" ".join(box)), plane))
+    if bool(views) == bool(options.data):
+        raise UserError("give either --data, or one nodule with --trans-image and --trans-box (or --long-...)")
+    if views:
+        return [Sample(views[0].image.stem, tuple(views), "the nodule")]
+    dataset = read_dataset(options.data, options.numbers)
+    for note in dataset.notes:
+        cli.say(note)
+    return dataset.samples
+
+
+if __name__ == "__main__":
+    cli.run(main)

@@ -1,0 +1,45 @@
+"""ACR TI-RADS (Tessler et al., J Am Coll Radiol 2017), in pure Python."""
+
+from engine.tirads.advice import Advice, Recommendation, prioritise, recommend, years_to_next_scan
+from engine.tirads.caption import caption
+from engine.tirads.descriptors import (
+    DESCRIPTORS,
+    NO_FOCI,
+    Feature,
+    Findings,
+    Location,
+    choices,
+    join_foci,
+    meanings,
+    parts,
+)
+from engine.tirads.growth import Growth, growth
+from engine.tirads.scoring import Level, Score, counts_other_features, level_of, score
+from engine.tirads.size import Size, shape_of
+
+__all__ = [
+    "DESCRIPTORS",
+    "NO_FOCI",
+    "Advice",
+    "Feature",
+    "Findings",
+    "Growth",
+    "Level",
+    "Location",
+    "Recommendation",
+    "Score",
+    "Size",
+    "caption",
+    "choices",
+    "counts_other_features",
+    "growth",
+    "join_foci",
+    "level_of",
+    "meanings",
+    "parts",
+    "prioritise",
+    "recommend",
+    "score",
+    "shape_of",
+    "years_to_next_scan",
+]

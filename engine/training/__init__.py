@@ -1,0 +1,1 @@
+"""From labelled nodules to a measured model folder."""
