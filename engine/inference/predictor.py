@@ -78,7 +78,7 @@ class Predictor:
         shapes = {self._frame(view.image, view.frame).scan.shape_of(box) for view, box in transverse or boxed}
         return (
             "taller_than_wide" if "taller_than_wide" in shapes else "wider_than_tall",
-            "from the transverse box, not learned" if transverse else "from the tallest box, as the planes are unknown",
+            "from the transverse box" if transverse else "from the tallest box, as the planes are unknown",
         )
 
 

@@ -4,11 +4,12 @@ import re
 from dataclasses import dataclass
 from decimal import ROUND_HALF_UP, Decimal
 from typing import Self
+from unicodedata import normalize
 
 from engine.errors import UserError
 
 LARGEST_MM = 200
-_TYPED = re.compile(r"(\d{1,9}(?:[.,]\d*)?|[.,]\d+)\s*(mm|cm)?", re.ASCII)
+_TYPED = re.compile(r"(\d{1,9}(?:[.,]\d*)?|[.,]\d+|\d(?:[.,]\d+)?e[+-]\d{2})\s*(mm|cm)?", re.ASCII)
 
 
 @dataclass(frozen=True, order=True)
@@ -23,7 +24,7 @@ class Size:
     @classmethod
     def parse(cls, text: str) -> Self:
         """Read "12.4", "12,4 mm" or "1.24 cm"."""
-        match = _TYPED.fullmatch(" ".join(text.lower().split()))
+        match = _TYPED.fullmatch(" ".join(normalize("NFKC", text).lower().split()))
         if not match:
             raise UserError(f"{text!r} is not a size; give the largest diameter in millimetres, such as 12.4")
         size = cls.from_mm(Decimal(match[1].replace(",", ".")) * (10 if match[2] == "cm" else 1))

@@ -2,6 +2,7 @@
 
 import re
 from enum import StrEnum
+from unicodedata import normalize
 
 from engine.errors import UserError
 from engine.tirads.descriptors import DESCRIPTORS, FOCUS_KINDS, Feature, Location, choices, join_foci
@@ -15,7 +16,7 @@ class Numbers(StrEnum):
 
 def squash(text: str) -> str:
     """Letters and digits only, so that case, spaces, hyphens and underscores do not matter."""
-    return re.sub(r"[\W_]+", "", text.casefold())
+    return re.sub(r"[\W_]+", "", normalize("NFKC", text).casefold())
 
 
 _UNDETERMINED = "cannot be determined|cannot determine|cannot tell|can't classify|indeterminate"

@@ -1,0 +1,1 @@
+"""The reading app. It never imports torch: a child process runs the model."""

@@ -1,0 +1,3 @@
+from stn_viewer.app import main
+
+main()

@@ -1,0 +1,1 @@
+"""Reads, edits and undo. No Qt and no SQL."""

@@ -1,0 +1,56 @@
+"""The read on screen. A change reaches the disk first, so the screen never shows what is not saved."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from engine.data.sample import View
+from engine.imaging.geometry import Plane
+from stn_viewer.review.history import Change, ChangeKind, History
+from stn_viewer.review.read import Read
+from stn_viewer.review.records import Picture, ReadSummary
+
+Save = Callable[[int, Change], None]  # given the revision that the change was made to
+
+
+@dataclass
+class OpenRead:
+    summary: ReadSummary
+    read: Read
+    revision: int
+    history: History
+    pictures: dict[int, Picture]  # every image that undo or redo can bring back
+    save: Save
+    _repeating: str | None = field(default=None, init=False)
+
+    def picture(self, plane: Plane) -> Picture | None:
+        view = self.read.views.get(plane)
+        return self.pictures[view.image_id] if view else None
+
+    def model_views(self, read: Read) -> tuple[View, ...]:
+        return tuple(
+            View(self.pictures[view.image_id].path, view.box, plane, view.frame)
+            for plane, view in read.views.items()
+            if view.box
+        )
+
+    def edit(self, label: str, after: Read, *, repeating: bool = False) -> None:
+        """A run of `repeating` edits with one label, such as key nudges, is one step to undo."""
+        if after != self.read:
+            continues = repeating and self._repeating == label
+            self._commit(ChangeKind.CONTINUE if continues else ChangeKind.EDIT, label, after)
+            self._repeating = label if repeating else None
+
+    def undo(self) -> None:
+        if self.history.done:
+            self._commit(ChangeKind.UNDO, self.history.done[-1].label, self.history.done[-1].before)
+
+    def redo(self) -> None:
+        if self.history.undone:
+            self._commit(ChangeKind.REDO, self.history.undone[-1].label, self.history.undone[-1].after)
+
+    def _commit(self, kind: ChangeKind, label: str, after: Read) -> None:
+        change = Change(kind, label, self.read, after)
+        self.save(self.revision, change)
+        self.read, self._repeating = after, None
+        self.revision += 1
+        self.history.record(change)

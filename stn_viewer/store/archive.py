@@ -1,0 +1,48 @@
+"""The workspace's own copy of every image, byte for byte, named by its hash."""
+
+import hashlib
+import os
+import tempfile
+from pathlib import Path
+
+from engine.errors import UserError
+
+MOST_BYTES = 4 * 2**30
+
+
+class Archive:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        folder.mkdir(mode=0o700, exist_ok=True)
+
+    def path(self, sha256: str) -> Path:
+        return self._folder / sha256[:2] / sha256
+
+    def add(self, source: Path) -> str:
+        """Copy a file in, and return its hash once the copy is on disk. Adding it again mends a damaged copy."""
+        if source.stat().st_size > MOST_BYTES:
+            raise UserError(f"{source}: the file is over the limit of {MOST_BYTES // 2**30} GB")
+        digest = hashlib.sha256()
+        with tempfile.TemporaryDirectory(dir=self._folder, prefix=".incoming-") as scratch:
+            partial = Path(scratch) / "image"
+            with source.open("rb") as original, partial.open("wb") as copy:
+                while block := original.read(2**20):
+                    digest.update(block)
+                    copy.write(block)
+                copy.flush()
+                os.fsync(copy.fileno())
+            target = self.path(digest.hexdigest())
+            target.parent.mkdir(exist_ok=True)
+            partial.replace(target)
+        _sync_folders(target.parent, self._folder)
+        return digest.hexdigest()
+
+
+def _sync_folders(*folders: Path) -> None:
+    """A new name survives a power cut only once its folder is synced. Windows has no such call."""
+    for folder in folders if os.name == "posix" else ():
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

@@ -1,0 +1,1 @@
+"""Qt panels that show `review` and send it commands."""

@@ -1,0 +1,76 @@
+"""What the window says about problems and progress. Nothing here blocks the reader."""
+
+import time
+
+from PySide6.QtCore import QEvent, QObject
+from PySide6.QtWidgets import QFrame, QStatusBar, QWidget
+
+from engine.cli import RESEARCH_NOTICE
+from stn_viewer.ui.desk import Desk
+from stn_viewer.ui.widgets import ElidedLabel, button, label, row
+
+_SECONDS_TO_READ = 3
+
+
+class Banner(QFrame):
+    """A problem stays up until it is dismissed, or until something else is saved or opened."""
+
+    def __init__(self, desk: Desk) -> None:
+        super().__init__()
+        self.setProperty("role", "banner")
+        self.message = label(wrap=True)
+        layout = row(self.message, button("Dismiss [Esc]", self.hide), margin=8)
+        layout.setStretchFactor(self.message, 1)
+        self.setLayout(layout)
+        self.hide()
+        self._shown_at = 0.0
+        desk.problem.connect(self._show_problem)
+        desk.saved.connect(self._supersede)
+        desk.busy.connect(lambda text: self._supersede() if text else None)
+
+    def lie_over(self, stage: QWidget) -> None:
+        """Outside any layout, so that a message never moves an image under the mouse."""
+        self.setParent(stage)
+        stage.installEventFilter(self)
+
+    def eventFilter(self, _stage: QObject, event: QEvent) -> bool:
+        if event.type() == QEvent.Type.Resize:
+            self._place()
+        return False
+
+    def _show_problem(self, message: str) -> None:
+        self._shown_at = time.monotonic()
+        self.message.setText(message)
+        self._place()
+        self.show()
+        self.raise_()
+
+    def _supersede(self) -> None:
+        if time.monotonic() - self._shown_at > _SECONDS_TO_READ:
+            self.hide()
+
+    def _place(self) -> None:
+        if stage := self.parentWidget():
+            height = self.heightForWidth(stage.width())
+            self.setGeometry(0, stage.height() - height, stage.width(), height)
+
+
+class StatusBar(QStatusBar):
+    def __init__(self, desk: Desk) -> None:
+        super().__init__(sizeGripEnabled=False)
+        self._desk = desk
+        self.activity = label(role="small")
+        self.model = ElidedLabel("small")
+        self.addWidget(self.activity)
+        self.addPermanentWidget(self.model)
+        self.addPermanentWidget(label(f"Reader: {desk.workspace.reader}", "small"))
+        self.addPermanentWidget(label(RESEARCH_NOTICE, "small"))
+        desk.busy.connect(self.activity.setText)
+        desk.saved.connect(lambda: self.activity.setText("Saved"))
+        desk.problem.connect(lambda _: self.activity.clear())
+        desk.model.status_changed.connect(self._show_model)
+        self._show_model()
+
+    def _show_model(self) -> None:
+        status = self._desk.model.status
+        self.model.setText(f"Model: {status.text if status.state == 'ready' else status.state}")

@@ -1,0 +1,105 @@
+"""The two results, side by side and never mixed: the reader's, and the model's."""
+
+from html import escape
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QFrame, QProgressBar
+
+from engine.inference.suggestion import Suggestion
+from stn_viewer.review.assessment import Assessment
+from stn_viewer.ui.desk import Desk
+from stn_viewer.ui.widgets import button, column, label, percent, points_text, row, sentence, set_role
+
+
+class Card(QFrame):
+    def __init__(self, title: str, role: str) -> None:
+        super().__init__()
+        self.setProperty("role", "card")
+        self.title = label(title, role)
+        self.level = label(role="level")
+        self.facts = label(wrap=True)
+        self.detail = label(wrap=True)
+        self.caption = label(role="muted", wrap=True)
+        self.caption.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        self.caption.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.headline = row(self.level, self.facts, spacing=10)
+        self.headline.setStretchFactor(self.facts, 1)
+        self.body = column(self.title, self.headline, self.detail, self.caption, None, spacing=3, margin=10)
+        self.setLayout(self.body)
+
+    def fill(self, level: str | None, facts: str, detail: str = "", caption: str = "") -> None:
+        self.level.setText(level or "TR–")
+        set_role(self.level, f"level {level}" if level else "level")
+        for widget, text in ((self.facts, facts), (self.detail, detail), (self.caption, caption)):
+            widget.setText(text)
+            widget.setVisible(bool(text))
+
+
+class ReaderCard(Card):
+    def __init__(self, desk: Desk) -> None:
+        super().__init__("YOUR READ", "reader title")
+        self._desk = desk
+        desk.changed.connect(self._refresh)
+        self._refresh()
+
+    def _refresh(self) -> None:
+        assessment = self._desk.assessment
+        score, advised = assessment.score, assessment.recommendation
+        answered = bool(self._desk.read.findings.known())
+        if score.level:
+            facts = [points_text(score.points), score.level.meaning, *_size(assessment)]
+        elif score.conflict:
+            facts = ["The answers conflict"]
+        else:
+            facts = [f"{points_text(score.points)} so far" if answered else "No answers yet"]
+        detail = advised.text if advised else f"Still to answer: {', '.join(score.missing)}." if answered else ""
+        self.fill(score.level, " · ".join(facts), detail, assessment.caption if answered else "")
+        set_role(self.detail, "danger" if score.conflict else "heading" if advised else "")
+
+
+def _size(assessment: Assessment) -> list[str]:
+    if assessment.size is None:
+        return []
+    return [f"{assessment.size.reported_mm} mm" + (", estimated from the box" if assessment.size_is_estimate else "")]
+
+
+class ModelCard(Card):
+    def __init__(self, desk: Desk) -> None:
+        super().__init__("", "model title")
+        self._desk = desk
+        self.progress = QProgressBar(textVisible=False)
+        self.retry = button("Try again", desk.model.start)
+        self.body.insertWidget(2, self.progress)
+        self.headline.addWidget(self.retry)
+        desk.suggester.changed.connect(self._refresh)
+        self._refresh()
+
+    def _refresh(self) -> None:
+        suggester, status = self._desk.suggester, self._desk.model.status
+        self.title.setText("SUGGESTION")
+        self.retry.setVisible(status.state == "failed")
+        self.retry.setToolTip(f"<p>{escape(sentence(status.text))}</p>")
+        self.progress.setVisible(status.percent is not None)
+        self.progress.setValue(status.percent or 0)
+        if suggestion := suggester.suggestion:
+            least = "At least " if suggestion.level_is_minimum else ""
+            facts = f"{least}{points_text(suggestion.points)}"
+            if status.state == "failed":
+                facts += ", as saved. The model is not running."
+            self.title.setText(f"SUGGESTED BY {suggestion.model}")
+            self.fill(suggestion.level, facts, _level_odds(suggestion), suggestion.caption)
+        elif status.state == "failed":
+            self.fill(None, "No suggestions. You can still read by hand.", sentence(status.text))
+        elif status.state != "ready":
+            self.fill(None, status.text)
+        elif suggester.refusal:
+            self.fill(None, "No suggestion", sentence(suggester.refusal))
+        else:
+            self.fill(None, "Looking…" if suggester.has_boxes else "Draw a box around the nodule.")
+
+
+def _level_odds(suggestion: Suggestion) -> str:
+    # No-break spaces keep each level with its figure.
+    odds = "   ".join(f"{level}\u00a0{percent(chance)}" for level, chance in suggestion.level_probabilities.items())
+    second = suggestion.second_opinion
+    return odds + (f"\nThe network's own level differs: {second.level}." if second and second.differs else "")

@@ -1,0 +1,97 @@
+"""Keeps the suggestion on screen in step with the boxes, and away from every other nodule."""
+
+from dataclasses import dataclass
+
+from PySide6.QtCore import QObject, Signal
+
+from engine.data.sample import View
+from engine.errors import UserError
+from engine.inference.protocol import Answer
+from engine.inference.suggestion import Suggestion
+from stn_viewer.review.open_read import OpenRead
+from stn_viewer.review.read import Read
+from stn_viewer.store.suggestions import SuggestionStore
+from stn_viewer.ui.model_client import ModelClient
+
+
+@dataclass(frozen=True)
+class Question:
+    read_id: int
+    views: tuple[View, ...]
+
+    @property
+    def subject(self) -> object:
+        """What stays the same while a box is moved."""
+        return self.read_id, [(view.plane, view.image, view.frame) for view in self.views]
+
+
+class Suggester(QObject):
+    changed = Signal()
+    problem = Signal(str)
+
+    def __init__(self, model: ModelClient, store: SuggestionStore, parent: QObject) -> None:
+        super().__init__(parent)
+        self.suggestion: Suggestion | None = None
+        self.refusal = ""
+        self._model, self._store = model, store
+        self._opened: OpenRead | None = None
+        self._wanted: Question | None = None
+        self._answered: Question | None = None
+        model.answered.connect(self._take)
+        model.status_changed.connect(self._drop_if_behind)
+
+    @property
+    def has_boxes(self) -> bool:
+        return bool(self._wanted and self._wanted.views)
+
+    @property
+    def is_current(self) -> bool:
+        return self._answered == self._wanted
+
+    def follow(self, opened: OpenRead, shown: Read) -> None:
+        """`shown` is the saved read, or that read with a box in mid-drag."""
+        self._opened = opened
+        question = Question(opened.summary.read_id, opened.model_views(shown))
+        if question == self._wanted:
+            self._keep()
+            return
+        self._wanted = question
+        kept = self._store.latest(question.read_id, shown) if shown == opened.read else None
+        if kept or not self._still_useful():
+            self._show(question if kept else None, kept)
+        if question.views:
+            self._model.ask(question, question.views)
+        self.changed.emit()
+
+    def _still_useful(self) -> bool:
+        """The last answer may stay up for the moment that the next one takes."""
+        if not self._answered or not self._wanted:
+            return False
+        return self._answered.subject == self._wanted.subject and self._model.status.state == "ready"
+
+    def _take(self, question: Question, answer: Answer) -> None:
+        if question == self._wanted or (
+            self._wanted and question.subject == self._wanted.subject and not self.is_current
+        ):
+            self._show(question, answer.suggestion, answer.refused)
+            self._keep()
+            self.changed.emit()
+
+    def _drop_if_behind(self) -> None:
+        if not self.is_current and not self._still_useful():
+            self._show(None, None)
+        self.changed.emit()
+
+    def _show(self, question: Question | None, suggestion: Suggestion | None, refusal: str = "") -> None:
+        self._answered, self.suggestion, self.refusal = question, suggestion, refusal
+
+    def _keep(self) -> None:
+        """Store a suggestion that belongs to the saved boxes. Those from mid-drag are not worth keeping."""
+        opened = self._opened
+        if not (opened and self.suggestion):
+            return
+        if self._answered == Question(opened.summary.read_id, opened.model_views(opened.read)):
+            try:
+                self._store.keep(opened.summary.read_id, opened.read, self.suggestion)
+            except UserError as error:
+                self.problem.emit(f"The suggestion was not saved: {error}")
