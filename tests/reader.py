@@ -1,0 +1,90 @@
+"""A reader at the real window, using only the mouse and the keyboard."""
+
+import time
+
+from PySide6.QtCore import QMimeData, QPoint, QPointF, Qt, QUrl
+from PySide6.QtGui import QDragEnterEvent, QDropEvent, QKeySequence
+from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QApplication
+
+from engine.imaging.geometry import Box
+from stn_viewer.store.workspace import Workspace
+from stn_viewer.ui.desk import Desk
+from stn_viewer.ui.main_window import MainWindow
+from stn_viewer.ui.model_client import ModelClient
+from stn_viewer.ui.theme import apply_theme
+
+LEFT, NO_MODIFIER = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
+
+
+class Reader:
+    def __init__(self, home, model):
+        apply_theme(QApplication.instance())
+        self.workspace = Workspace(home, "reader")
+        self.desk = Desk(self.workspace, ModelClient(model))
+        self.window = MainWindow(self.desk)
+        self.window.showNormal()
+        self.window.resize(1366, 720)
+        self.window.activateWindow()
+        self.wait(self.window.isActiveWindow)
+
+    def close(self):
+        self.window.close()
+        self.workspace.close()
+
+    @staticmethod
+    def wait(condition, seconds=90):
+        for _ in range(seconds * 100):
+            if condition():
+                return
+            QApplication.processEvents()
+            time.sleep(0.01)
+        raise TimeoutError
+
+    def drop(self, paths, on=None):
+        data = QMimeData()
+        data.setUrls([QUrl.fromLocalFile(path) for path in paths])
+        at = on.mapTo(self.window, on.rect().center()) if on else QPoint(50, 300)
+        for kind in (QDragEnterEvent, QDropEvent):
+            QApplication.sendEvent(self.window, kind(at, Qt.DropAction.CopyAction, data, LEFT, NO_MODIFIER))
+        self.settle()
+
+    def settle(self):
+        self.wait(lambda: not self.window.statusBar().activity.text().startswith("Opening"))
+        QTest.qWait(30)
+
+    def press(self, *keys):
+        for key in keys:
+            combination = QKeySequence(key)[0]
+            QTest.keyClick(self.window.windowHandle(), combination.key(), combination.keyboardModifiers())
+
+    def click(self, widget, at=None):
+        at = widget.mapTo(self.window, at or widget.rect().center())
+        QTest.mouseClick(self.window.windowHandle(), LEFT, NO_MODIFIER, at)
+
+    def drag(self, plane, start, end, button=LEFT, *, release=True):
+        """From one image pixel to another."""
+        canvas, handle = self.window.panes[plane].canvas, self.window.windowHandle()
+        corners = canvas.to_screen(Box(*start, *start)).center(), canvas.to_screen(Box(*end, *end)).center()
+        first, last = (canvas.viewport().mapTo(self.window, QPointF(corner)).toPoint() for corner in corners)
+        QTest.mousePress(handle, button, NO_MODIFIER, first)
+        for point in ((first + last) / 2, last):
+            QTest.mouseMove(handle, point)
+        self.release = lambda: QTest.mouseRelease(handle, button, NO_MODIFIER, last)
+        if release:
+            self.release()
+
+    def draw(self, plane, box):
+        self.drag(plane, box[:2], box[2:])
+
+    def box(self, plane):
+        return self.desk.read.views[plane].box
+
+    def suggestion(self):
+        suggester = self.desk.suggester
+        self.wait(lambda: suggester.is_current and suggester.suggestion)
+        return suggester.suggestion
+
+    @property
+    def problem(self):
+        return self.window.banner.message.text() if self.window.banner.isVisible() else ""
