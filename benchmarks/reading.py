@@ -35,9 +35,9 @@ def time_bare_encoder() -> float:
     import timm
     import torch
 
-    from engine.models.encoder_spec import DINOV2_SMALL
+    from engine.models.encoder_spec import DEFAULT_ENCODER, ENCODERS
 
-    encoder = timm.create_model(DINOV2_SMALL.architecture, img_size=224, num_classes=0).eval()
+    encoder = timm.create_model(ENCODERS[DEFAULT_ENCODER].architecture, img_size=224, num_classes=0).eval()
     with torch.no_grad():
         return statistics.median(milliseconds(lambda: encoder(torch.zeros(1, 3, 224, 224))) for _ in range(MOVES))
 

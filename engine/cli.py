@@ -7,6 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from engine.assets import starter_folder
+from engine.data.layout import Layout, read_layout
 from engine.errors import UserError
 from engine.tirads.spelling import Numbers
 
@@ -17,13 +18,37 @@ def say(message: str) -> None:
     print(message, file=sys.stderr, flush=True)
 
 
-def add_numbers_option(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
+def add_layout_options(parser: argparse.ArgumentParser) -> None:
+    table = parser.add_argument_group("for a table with its own headings or codes")
+    table.add_argument(
         "--numbers",
         type=Numbers,
         choices=list(Numbers),
-        help="what bare numbers in a table's feature columns are: the paper's class codes, or ACR points",
+        help="what bare numbers in the feature columns are: the paper's class codes, or ACR points",
     )
+    table.add_argument("--column", action="append", default=[], metavar="OURS=THEIRS", help="name a column; repeatable")
+    table.add_argument("--map", type=Path, metavar="FILE", help="a TOML file of column names and words")
+
+
+def layout_of(options: argparse.Namespace) -> Layout:
+    return read_layout(options.map, options.column, options.numbers)
+
+
+def add_data_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--data", type=Path, required=True, help="a label table or a DDTI folder")
+    add_layout_options(parser)
+
+
+def add_recipe_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--config", type=Path, metavar="FILE", help="a TOML file of settings")
+    parser.add_argument(
+        "--set", action="extend", nargs="+", default=[], metavar="NAME=VALUE", help="settings, which win over the file"
+    )
+
+
+def check_unused(folder: Path) -> None:
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise UserError(f"{folder} is not empty, and a run never overwrites one; choose a new folder")
 
 
 def add_model_option(parser: argparse.ArgumentParser) -> None:
@@ -34,7 +59,7 @@ def add_model_option(parser: argparse.ArgumentParser) -> None:
 
 def add_encoder_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--encoder", type=Path, metavar="DIR", help="a folder with the image encoder's weights, in place of the hub"
+        "--encoder-weights", type=Path, metavar="PATH", help="the image encoder's weights, in place of the hub's"
     )
 
 
@@ -53,5 +78,7 @@ def run(command: Callable[[], None]) -> None:
         sys.stdout = None
     except (UserError, OSError) as error:
         sys.exit(f"error: {error}")
+    except ModuleNotFoundError as error:
+        sys.exit(f'error: this needs {error.name}, from an extra; in the project folder, run: pip install ".[all]"')
     except KeyboardInterrupt:
         sys.exit(130)

@@ -8,12 +8,11 @@ from pathlib import Path
 from engine import cli
 from engine.data.sample import Sample, View
 from engine.data.sources import read_dataset
+from engine.data.table import PREFIXES
 from engine.errors import UserError
-from engine.imaging.geometry import Box, Plane
+from engine.imaging.geometry import Box
 from engine.imaging.suitability import Unsuitable
 from engine.inference.manifest import read_manifest
-
-_OPTIONS = {Plane.TRANSVERSE: "trans", Plane.LONGITUDINAL: "long"}
 
 
 def main() -> None:
@@ -22,7 +21,7 @@ def main() -> None:
     read_manifest(options.model)
     from engine.inference.predictor import Predictor  # after the quick checks: torch takes seconds to load
 
-    predictor = Predictor(options.model, options.encoder)
+    predictor = Predictor(options.model, options.encoder_weights)
     bad_input = False
     for sample in samples:
         try:
@@ -40,18 +39,18 @@ def main() -> None:
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="python -m engine.predict", description=__doc__, epilog=cli.RESEARCH_NOTICE)
     parser.add_argument("--data", type=Path, help="a label table or a DDTI folder")
-    for plane, name in _OPTIONS.items():
+    for plane, name in PREFIXES.items():
         parser.add_argument(f"--{name}-image", type=Path, metavar="FILE", help=f"the {plane} view of one nodule")
         parser.add_argument(f"--{name}-box", nargs="+", metavar="N", help="its box: x0 y0 x1 y1 in pixels")
     cli.add_model_option(parser)
     cli.add_encoder_option(parser)
-    cli.add_numbers_option(parser)
+    cli.add_layout_options(parser)
     return parser
 
 
 def _samples(options: argparse.Namespace) -> list[Sample]:
     views = []
-    for plane, name in _OPTIONS.items():
+    for plane, name in PREFIXES.items():
         image, box = getattr(options, f"{name}_image"), getattr(options, f"{name}_box")
         if bool(image) != bool(box):
             raise UserError(f"--{name}-image and --{name}-box go together")
@@ -61,7 +60,7 @@ def _samples(options: argparse.Namespace) -> list[Sample]:
         raise UserError("give either --data, or one nodule with --trans-image and --trans-box (or --long-...)")
     if views:
         return [Sample(views[0].image.stem, tuple(views), "the nodule")]
-    dataset = read_dataset(options.data, options.numbers)
+    dataset = read_dataset(options.data, cli.layout_of(options))
     for note in dataset.notes:
         cli.say(note)
     return dataset.samples

@@ -6,19 +6,17 @@ import sys
 from pathlib import Path
 
 from engine import cli
-from engine.data.table import read_table
+from engine.data.table import for_spreadsheet, read_table
 from engine.tirads import Feature, recommend, score
-
-_FORMULA_STARTS = ("=", "+", "-", "@")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m engine.score", description=__doc__)
     parser.add_argument("table", type=Path)
-    cli.add_numbers_option(parser)
+    cli.add_layout_options(parser)
     options = parser.parse_args()
 
-    samples = read_table(options.table, options.numbers, required=[Feature.COMPOSITION])
+    samples = read_table(options.table, cli.layout_of(options), required=[Feature.COMPOSITION])
     writer = csv.writer(sys.stdout, lineterminator="\n")
     writer.writerow(["id", "points", "level", "advice"])
     for sample in samples:
@@ -26,8 +24,7 @@ def main() -> None:
         advised = recommend(result, sample.size)
         if advised is None:
             cli.say(f"{sample.origin}: not scored, for want of {', '.join(result.missing)}")
-        # A spreadsheet would run such an id as a formula.
-        name = f"'{sample.id}" if sample.id.startswith(_FORMULA_STARTS) else sample.id
+        name = for_spreadsheet(sample.id)
         writer.writerow([name, result.points if result.level else "", result.level, advised and advised.advice])
 
 

@@ -40,7 +40,7 @@ def _launch() -> None:
     with closing(Workspace(home / "demo" if options.demo else home)) as workspace:
         application = QApplication(["stn-viewer"])
         apply_theme(application)
-        desk = Desk(workspace, ModelClient(options.model, options.encoder))
+        desk = Desk(workspace, ModelClient(options.model, options.encoder_weights))
         window = MainWindow(desk, demo=options.demo)
         window.show()
         if options.paths:

@@ -11,7 +11,7 @@ from engine.assets import starter_folder
 from engine.data.phantom.files import write_phantoms
 from engine.data.phantom.nodule import random_nodule
 from engine.errors import UserError
-from engine.models.encoder_spec import DINOV2_SMALL
+from engine.models.encoder_spec import DEFAULT_ENCODER, ENCODERS
 from engine.models.hub import fetch_weights
 from stn_viewer.store.workspace import Workspace
 
@@ -35,11 +35,19 @@ def phantoms(tmp_path_factory):
 @pytest.fixture(scope="session")
 def encoder_weights():
     try:
-        return fetch_weights(DINOV2_SMALL.hub_name)
+        return fetch_weights(ENCODERS[DEFAULT_ENCODER])
     except UserError as error:
         if os.environ.get("CI"):
             raise
         pytest.skip(str(error))
+
+
+@pytest.fixture(scope="session")
+def phantom_set(tmp_path_factory):
+    """A folder of 30 synthetic PNG pairs and their table."""
+    folder = tmp_path_factory.mktemp("phantom-set")
+    write_phantoms(folder, map(random_nodule, range(100, 130)), "png")
+    return folder
 
 
 @pytest.fixture(scope="session")

@@ -8,7 +8,7 @@ import pytest
 from PIL import Image, ImageDraw
 from support import altered_dicom, run_module
 
-from engine.data.groups import fingerprint, group_samples
+from engine.data.groups import fingerprint, group_samples, lookalikes
 from engine.data.phantom.render import REGION
 from engine.data.sources import read_dataset
 from engine.errors import UserError
@@ -194,7 +194,7 @@ def test_a_resized_copy_or_a_shared_patient_joins_groups(phantoms, tmp_path):
     frames = [Frame(open_scan(sample.views[0].image)) for sample in phantoms]
     Image.fromarray(frames[0].rgb).resize((720, 657)).save(tmp_path / "copy.jpg", quality=80)
     prints = np.stack([fingerprint(frame) for frame in (*frames, Frame(open_scan(tmp_path / "copy.jpg")))])
-    first, second, third, copy = group_samples([[], ["p"], ["p"], []], prints, range(4))
+    first, second, third, copy = group_samples([[], ["p"], ["p"], []], lookalikes(prints, range(4)))
     assert first == copy != second == third
 
 
@@ -209,7 +209,7 @@ def test_ddti_scan_areas_and_duplicates(real_data):
             assert frame.area_box.x0 > 30, image.name  # clear of the grey bar
             assert frame.area_box.y1 < 336, image.name  # and of the lettering below the deepest scans
             assert all(frame.area[view.box.slices].mean() > 0.8 for view in sample.views if view.image == image)
-    groups = group_samples([[]] * len(samples), np.stack(prints), owners)
+    groups = group_samples([[]] * len(samples), lookalikes(prints, owners))
     members = [
         {sample.id for sample, own in zip(samples, groups, strict=True) if own == group} for group in set(groups)
     ]

@@ -1,18 +1,21 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from openpyxl import Workbook
 from PIL import Image
 from support import run_module
 
+from engine.data.layout import Layout, read_layout
 from engine.data.sources import read_dataset
-from engine.data.splits import assign_folds
-from engine.data.table import read_table
+from engine.data.table import read_table, write_table
 from engine.errors import UserError
 from engine.imaging.geometry import Box
 from engine.tirads import Findings, Size
+from engine.tirads.spelling import Numbers
 
 HEADER = "id,composition,echogenicity,shape,margin,foci,size_mm"
 ROW = "n1,solid,very_hypoechoic,wider_than_tall,ill_defined,macro+punctate,12.4"
@@ -122,16 +125,102 @@ def test_ddti_oddities(tmp_path):
     assert ["cut off" in dataset.notes[0], "7_4.jpg is missing" in dataset.notes[1]] == [True, True]
 
 
-@given(st.lists(st.tuples(st.integers(0, 25), st.sampled_from("abc")), min_size=1, max_size=80), st.integers(0, 9))
-def test_folds_keep_groups_whole_and_none_empty(samples, seed):
-    groups = np.array([group for group, _ in samples])
-    folds = assign_folds([[label] for _, label in samples], groups, 5, seed)
-    assert all(len(set(folds[groups == group])) == 1 for group in groups)
-    assert len(set(folds)) == min(5, len(set(groups)))
+def test_a_workbook_reads_like_text(tmp_path):
+    book = Workbook()
+    book.active.append(["Read me first"])
+    sheet = book.create_sheet("Labels")
+    for row in (["Thyroid labels"], [], [None, *HEADER.split(",")], [None, *ROW.split(",")[:-1], 12.4], [None, 7, 2]):
+        sheet.append(row)
+    book.save(tmp_path / "labels.xlsx")
+    first, second = read_table(tmp_path / "labels.xlsx", Layout(numbers=Numbers.CODES))
+    (expected,) = read_table(written(tmp_path, CLEAN))
+    assert (first.findings, first.size) == (expected.findings, expected.size)
+    assert (second.id, second.findings) == ("7", Findings("solid"))
+    book.copy_worksheet(sheet)
+    book.save(tmp_path / "twice.xlsx")
+    (tmp_path / "cut.xlsx").write_bytes((tmp_path / "labels.xlsx").read_bytes()[:900])
+    for name, cause in (("twice.xlsx", "more than one sheet"), ("cut.xlsx", "damaged")):
+        with pytest.raises(UserError, match=cause):
+            read_table(tmp_path / name)
 
 
-def test_folds_spread_a_rare_label_and_follow_the_seed():
-    labels = [["rare"]] * 5 + [["common"]] * 45
-    first, again, other = (assign_folds(labels, np.arange(50), 5, seed).tolist() for seed in (1, 1, 2))
-    assert sorted(first[:5]) == [0, 1, 2, 3, 4]
-    assert first == again != other
+def test_a_hospitals_own_headings_and_words(tmp_path):
+    table = written(
+        tmp_path, "ID;No;Bild;l;t;r;b;Form;Rand;Kalk 1;Kalk 2\n88;1;a.png;1;2;30;40;J;1;PEF;Makro\n88;2;;;;;;n;0;;"
+    )
+    (tmp_path / "map.toml").write_text(
+        'numbers = "codes"\n[columns]\nid = ["ID", "No"]\npatient = "ID"\ntrans_box = ["l", "t", "r", "b"]\n'
+        'shape = "Form"\nmargin = "Rand"\nfoci = ["Kalk 1", "Kalk 2"]\n'
+        '[values.shape]\nj = "taller"\nn = "wider"\n[values.foci]\nmakro = "macro"\n"" = "none"\n'
+    )
+    first, second = read_table(table, read_layout(tmp_path / "map.toml", ["trans_image=Bild"]))
+    assert (first.id, first.patient, first.views[0].box) == ("88-1", "88", Box(1, 2, 30, 40))
+    assert first.findings == Findings(None, None, "taller_than_wide", "ill_defined", "macro+punctate")
+    assert second.findings == Findings(None, None, "wider_than_tall", "smooth", "none")
+    for pair, cause in (("margin=Border", "no columns named 'Border'"), ("edge=Rand", "not one of our columns")):
+        with pytest.raises(UserError, match=cause):
+            read_table(table, read_layout(None, [pair]))
+
+
+@pytest.fixture
+def annotated(tmp_path):
+    Image.new("L", (100, 80)).save(tmp_path / "a.png")
+    mask = np.zeros((80, 100), np.uint8)
+    mask[20:50, 10:60] = mask[70, 90] = 1
+    Image.fromarray(mask).save(tmp_path / "mask.png")
+    Image.fromarray(mask[:40]).save(tmp_path / "small.png")
+    corners = "<xmin>11</xmin><ymin>21</ymin><xmax>60</xmax><ymax>50</ymax>"
+    (tmp_path / "voc.xml").write_text(f"<annotation><object><bndbox>{corners}</bndbox></object></annotation>")
+    shapes = [
+        {"shape_type": "circle", "points": [[80, 60], [83, 64]]},
+        {"shape_type": "point", "points": [[1, 1]]},
+        {"shape_type": "rectangle", "points": [[60.2, 50], [10, 19.8]]},
+    ]
+    (tmp_path / "labelme.json").write_text(json.dumps({"shapes": shapes, "imageWidth": 100, "imageHeight": 80}))
+    return lambda cell: read_table(written(tmp_path, f"id,trans_image,trans_box\nn1,a.png,{cell}"))[0].views[0].box
+
+
+def test_boxes_from_annotation_files(annotated):
+    assert {annotated(cell) for cell in ("mask.png", "voc.xml", "labelme.json#2")} == {Box(10, 20, 60, 50)}
+    assert annotated("labelme.json#1") == Box(75, 55, 85, 65)
+
+
+@pytest.mark.parametrize(
+    ("cell", "cause"),
+    [
+        ("labelme.json", "marks 2 nodules"),
+        ("small.png", "100 x 40"),
+        ("a.png", "no nodule"),
+        ("gone.xml", "No such file"),
+    ],
+)
+def test_doubtful_annotations_are_refused(annotated, cell, cause):
+    with pytest.raises(UserError, match=f"row 2: trans_box: .*{cause}"):
+        annotated(cell)
+
+
+def test_check_reports_everything_at_once(phantoms, tmp_path):
+    first, second = (sample.views[0] for sample in phantoms[:2])
+    rows = [
+        "id,trans_image,trans_box,composition,echogenicity,level",
+        f"a,{first.image},{first.box},cystic,,TR4",
+        f"b,{first.image},{first.box},solid,,",
+        f"c,{second.image},{second.box},solid,anechoic,",
+        f"d,{second.image},1 2 3,soild,,",
+        "e,gone.png,1 1 20 20,solid,,",
+    ]
+    result = run_module("engine.dataset", "check", "--data", written(tmp_path, "\n".join(rows)))
+    report = json.loads(result.stdout)
+    assert [line.split(": ")[1] for line in report["bad_rows"]] == ["row 5", "row 5", "row 6"]
+    assert [report[key][0].split(": ")[1] for key in ("rule_conflicts", "level_disagreements")] == ["row 4", "row 2"]
+    assert (report["duplicates"], report["class_counts"]["composition"]) == ([["a", "b"]], {"solid": 3, "cystic": 1})
+    assert result.returncode == 1
+
+
+def test_convert_keeps_every_label_and_defuses_formulas(phantoms, tmp_path):
+    write_table(tmp_path / "in.csv", [replace(phantoms[0], id="=1+1")])
+    run_module("engine.dataset", "convert", "--data", tmp_path / "in.csv", "--out", tmp_path / "deeper/out.csv")
+    (sample,) = read_table(tmp_path / "deeper/out.csv")
+    assert (sample.id, sample.labels, sample.size) == ("=1+1", phantoms[0].labels, phantoms[0].size)
+    assert sample.views[0].image.samefile(phantoms[0].views[0].image)
+    assert "\n'=1+1," in (tmp_path / "deeper/out.csv").read_text()

@@ -1,127 +1,179 @@
+"""Whole runs on phantoms, with real encoders."""
+
 import json
+import os
+import socket
+import subprocess
+import sys
+import time
 from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
 from PIL import Image
+from safetensors.torch import load_file
 from support import run_module
 
-from engine.data.phantom.files import write_phantoms
-from engine.data.phantom.nodule import random_nodule
-from engine.data.sample import Dataset, Sample, View
+from engine.assets import starter_folder
+from engine.data.sample import Dataset, View
+from engine.data.sources import read_dataset
 from engine.errors import UserError
-from engine.evaluation.metrics import measure
-from engine.imaging.echo_statistics import STATISTIC_COUNT
+from engine.imaging.crop import Frame
+from engine.imaging.files import open_scan
+from engine.imaging.geometry import Box
 from engine.imaging.suitability import Unsuitable
+from engine.inference.manifest import read_manifest
 from engine.inference.predictor import Predictor
-from engine.models.text import embed_captions
-from engine.tirads import Findings, caption
-from engine.training import ensembling
-from engine.training.alignment import Alignment
-from engine.training.corpus import Corpus
-from engine.training.loop import fit_network
-from engine.training.recipe import PRESETS, Recipe
-from engine.training.run import train
+from engine.models.encoder_spec import encoder_named
+from engine.models.hub import fetch_weights
+from engine.training.inputs import jittered
+from engine.training.presets import PRESETS
+from engine.training.processes import Processes
+from engine.training.run import Sources, train
+from engine.training.settings import build_recipe
+from engine.training.warm_start import settings_of
 
-SHORT = Recipe(epochs=20, members=2, folds=3, repeats=1)
-KINDS = [
-    Findings("solid", margin="smooth"),
-    Findings("mixed", margin="smooth"),
-    Findings("solid", margin="ill_defined"),
-]
+ALONE = Processes(torch.device("cpu"))
+TINY = {"encoder": "resnet18", "side": 64, "variants": 2, "batch": 8, "split": "holdout"}
+TUNED = TINY | {"tuning": "full", "epochs": 6, "encoder_learning_rate": 1e-4}
 
 
-def made_up_corpus(signal, count=150):
-    """Two nodules a patient, whose vectors show their labels as strongly as `signal` says."""
-    generator = torch.Generator().manual_seed(0)
-    kinds = torch.randint(3, (count,), generator=generator)
-    width = 32 + STATISTIC_COUNT
-    vectors = (
-        torch.randn(count, width, generator=generator) + signal * torch.randn(3, width, generator=generator)[kinds]
-    )
-    samples = [Sample(str(n), (), "", findings=KINDS[kind]) for n, kind in enumerate(kinds)]
-    slots = torch.arange(count)[:, None]
-    return Corpus(samples, vectors[:, None], torch.zeros(count, 2), slots, np.arange(count) // 2, True), kinds
+def arguments(data, out, settings):
+    return ["--data", str(data), "--out", str(out), "--set", *(f"{name}={value}" for name, value in settings.items())]
+
+
+def weights(folder):
+    return load_file(folder / "weights.safetensors")
 
 
 @pytest.fixture(scope="module")
-def trained(tmp_path_factory, encoder_weights):
-    folder = tmp_path_factory.mktemp("training")
-    samples = write_phantoms(folder / "data", map(random_nodule, range(100, 124)), "png")
-    result = run_module("engine.train", "--data", "data/labels.csv", "--out", "model", "--preset", "quick", cwd=folder)
+def tuned(tmp_path_factory, phantom_set, encoder_weights):
+    folder = tmp_path_factory.mktemp("tuned") / "model"
+    result = run_module("engine.train", *arguments(phantom_set, folder, TUNED))
     assert result.returncode == 0, result.stderr
-    return folder / "model", samples
+    return folder
 
 
-@pytest.mark.parametrize(("signal", "low", "high"), [(0, -0.2, 0.2), (1, 0.9, 1)])
-def test_cross_validation_finds_signal_and_only_signal(signal, low, high):
-    corpus, kinds = made_up_corpus(signal)
-    out_of_fold = ensembling.cross_validate(corpus, Alignment(corpus.samples, torch.eye(3)[kinds]), SHORT, lambda: None)
-    assert low <= measure(out_of_fold, corpus.classes, corpus.labels, corpus.groups, 3).mean_kappa <= high
+def test_the_model_folder_describes_itself(tuned):
+    assert [path.name for path in tuned.parent.iterdir()] == ["model"]
+    assert json.loads((tuned / "metrics.json").read_text())["recipe"]["tuning"] == "full"
+    assert "Every image was synthetic" in (tuned / "README.md").read_text(encoding="utf-8")
+    assert len((tuned / "splits.csv").read_text().splitlines()) == 31
 
 
-def test_no_patient_is_on_two_sides_of_any_split(monkeypatch):
-    corpus, kinds = made_up_corpus(1, count=60)
-    seen = []
-
-    def recording(corpus, alignment, training, validation, *rest):
-        seen.append((set(corpus.groups[training]), set(corpus.groups[validation])))
-        return fit_network(corpus, alignment, training, validation, *rest)
-
-    monkeypatch.setattr(ensembling, "fit_network", recording)
-    alignment = Alignment(corpus.samples, torch.eye(3)[kinds])
-    ensembling.cross_validate(corpus, alignment, replace(SHORT, epochs=1), lambda: None)
-    assert all(not training & validation for training, validation in seen)
-    unseen = [set(corpus.groups) - training - validation for training, validation in seen[:: SHORT.members]]
-    assert sorted(group for fold in unseen for group in fold) == list(range(30))
-
-
-def test_images_align_to_real_captions_which_do_not_collapse(encoder_weights):
-    corpus, kinds = made_up_corpus(1)
-    texts = embed_captions([caption(kind) for kind in KINDS], SHORT.text_encoder, torch.device("cpu"))
-    assert torch.cosine_similarity(texts[0], texts[1], dim=0) > 0.9
-    network = fit_network(
-        corpus, Alignment(corpus.samples, texts[kinds]), np.arange(120), np.arange(120, 150), SHORT, 0
+def test_evaluating_the_same_table_scores_only_the_test_split_as_training_did(tuned, phantom_set, tmp_path):
+    result = run_module("engine.evaluate", "--data", phantom_set, "--model", tuned, "--out", tmp_path)
+    assert result.returncode == 0, result.stderr
+    ours, theirs = (json.loads(path.read_text()) for path in (tmp_path / "results.json", tuned / "metrics.json"))
+    assert ours["tasks"]["level"]["cases"] == (tuned / "splits.csv").read_text().count(",test")
+    for task, figures in theirs["tasks"].items():
+        assert ours["tasks"][task]["confusion"] == figures["confusion"]
+    assert ours["mean"]["calibration_error"]["value"] == pytest.approx(
+        theirs["mean"]["calibration_error"]["value"], abs=1e-3
     )
-    centres = network.align_text(texts)
-    assert torch.pdist(centres).min() > 0.8
-    nearest = torch.cdist(network(corpus.views(np.arange(120, 150))).aligned, centres).argmin(dim=1)
-    assert (nearest == kinds[120:]).float().mean() > 0.9
 
 
-def test_the_model_folder_describes_itself(trained):
-    folder, _ = trained
-    assert {path.name for path in folder.iterdir()} == {
-        "README.md",
-        "manifest.json",
-        "metrics.json",
-        "weights.safetensors",
-    }
-    assert json.loads((folder / "metrics.json").read_text())["tasks"]["composition"]["reliability"]["cases"] == 24
-    assert "Every image was synthetic" in (folder / "README.md").read_text(encoding="utf-8")
+def test_a_killed_run_resumes_to_the_same_model(tuned, phantom_set, tmp_path):
+    eager = "from engine.training import loop; loop.CHECKPOINT_EVERY_SECONDS = 0; from engine.train import main; main()"
+    given, checkpoint = arguments(phantom_set, tmp_path / "model", TUNED), tmp_path / "model.unfinished/fits/fit-0-0"
+    with subprocess.Popen([sys.executable, "-c", eager, *given]) as process:
+        while not checkpoint.exists() and process.poll() is None:
+            time.sleep(0.01)
+        process.kill()
+    assert 0 < torch.load(checkpoint)["epochs"] < TUNED["epochs"]
+    assert not (tmp_path / "model").exists()
+    with pytest.raises(UserError, match="other data or settings"):
+        train(
+            read_dataset(phantom_set), tmp_path / "model", build_recipe(TUNED, {"epochs": 7}), Sources(), ALONE, print
+        )
+    assert "Resuming" in run_module("engine.train", *given).stderr
+    for name in ("weights.safetensors", "metrics.json"):
+        assert (tmp_path / "model" / name).read_bytes() == (tuned / name).read_bytes()
 
 
-def test_a_synthetic_model_answers_for_phantoms_and_for_nothing_else(trained, tmp_path):
-    folder, samples = trained
-    predictor, view = Predictor(folder), samples[0].views[0]
-    assert predictor.predict(samples[0].views).second_opinion is not None
-    Image.fromarray(np.asarray(Image.open(view.image))).save(tmp_path / "unmarked.png")
+def test_two_processes_take_the_same_steps_as_one(phantom_set, encoder_weights, tmp_path):
+    """Without dropout or augmentation, and with equal shares of each batch, the gradients are the same."""
+    settings = TINY | {"variants": 1, "dropout": 0, "members": 1, "epochs": 4}
+    roles = ["train"] * 24 + ["validation", "test"] * 3
+    rows = [f"{sample.id},{role}" for sample, role in zip(read_dataset(phantom_set).samples, roles, strict=True)]
+    (splits := tmp_path / "splits.csv").write_text("\n".join(["id,split", *rows]))
+    train(read_dataset(phantom_set), tmp_path / "one", build_recipe(settings), Sources(splits=splits), ALONE, print)
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        launch = ["--nproc-per-node=2", "--master-addr=127.0.0.1", f"--master-port={probe.getsockname()[1]}"]
+    given = ["-m", "engine.train", "--splits", splits, *arguments(phantom_set, tmp_path / "two", settings)]
+    loopback = {"CUDA_VISIBLE_DEVICES": ""} | ({"GLOO_SOCKET_IFNAME": "lo"} if sys.platform == "linux" else {})
+    result = run_module("torch.distributed.run", *launch, *given, env=os.environ | loopback)
+    assert "in 2 processes" in result.stderr
+    assert len(result.stdout.splitlines()) == 1, result.stderr
+    torch.testing.assert_close(weights(tmp_path / "two"), weights(tmp_path / "one"), rtol=0, atol=2e-3)
+
+
+def test_partial_tuning_in_half_precision_changes_and_stores_only_its_part(phantom_set, encoder_weights, tmp_path):
+    settings = TINY | {"tuning": "partial", "tuned_blocks": 1, "epochs": 1, "precision": "bf16", "side": 32}
+    dataset = read_dataset(phantom_set)
+    train(dataset, tmp_path / "model", build_recipe(settings), Sources(), ALONE, print)
+    stored = {key: each for key, each in weights(tmp_path / "model").items() if key.startswith("encoder.")}
+    assert {key.split(".")[2] for key in stored} == {"layer4"}
+    published = load_file(fetch_weights(encoder_named("resnet18")))
+    assert not torch.equal(stored["encoder.trunk.layer4.1.bn2.bias"], published["layer4.1.bn2.bias"])
+    assert Predictor(tmp_path / "model").predict(dataset.samples[0].views).level
+
+
+def test_starting_from_the_starter_keeps_what_it_knew_and_its_terms(phantom_set, encoder_weights, tmp_path):
+    inherited = settings_of(read_manifest(starter_folder())[0])
+    recipe = build_recipe(inherited, PRESETS["quick"], {"epochs": 1, "learning_rate": 1e-9})
+    dataset = replace(read_dataset(phantom_set), samples=read_dataset(phantom_set).samples[:14])
+    train(dataset, tmp_path / "model", recipe, Sources(start=starter_folder()), ALONE, print)
+    manifests, key = (
+        [read_manifest(each)[0] for each in (starter_folder(), tmp_path / "model")],
+        "members.1.heads.classifiers.echogenicity.weight",
+    )
+    old, new = (
+        weights(folder)[key][manifest.classes["echogenicity"].index("isoechoic")]
+        for folder, manifest in zip((starter_folder(), tmp_path / "model"), manifests, strict=True)
+    )
+    assert torch.allclose(old, new, atol=1e-6)
+    assert "research use only" in manifests[1].data.terms
+    with pytest.raises(UserError, match="has not seen"):
+        train(dataset, tmp_path / "again", recipe, Sources(start=tmp_path / "model"), ALONE, print)
+
+
+def test_the_baseline_needs_no_boxes_and_never_suggests(phantom_set, encoder_weights, tmp_path):
+    samples = read_dataset(phantom_set).samples
+    unboxed = [replace(each, views=tuple(replace(view, box=None) for view in each.views)) for each in samples]
+    recipe = build_recipe(PRESETS["baseline"], TINY, {"tuning": "frozen", "epochs": 1})
+    assert list(train(Dataset(unboxed, "whole"), tmp_path / "model", recipe, Sources(), ALONE, print).tasks) == [
+        "level"
+    ]
+    with pytest.raises(Unsuitable, match="only a level"):
+        Predictor(tmp_path / "model").predict(samples[0].views)
+
+
+def test_a_synthetic_model_answers_for_phantoms_and_for_nothing_else(tuned, phantom_set, tmp_path):
+    predictor, views = Predictor(tuned), read_dataset(phantom_set).samples[0].views
+    assert predictor.predict(views).second_opinion is not None
+    Image.fromarray(np.asarray(Image.open(views[0].image))).save(tmp_path / "unmarked.png")
     with pytest.raises(Unsuitable, match="only synthetic"):
-        predictor.predict([View(tmp_path / "unmarked.png", view.box, view.plane)])
+        predictor.predict([View(tmp_path / "unmarked.png", views[0].box, views[0].plane)])
 
 
-def test_a_run_never_overwrites_a_model(trained):
-    folder, samples = trained
-    before = (folder / "weights.safetensors").read_bytes()
-    with pytest.raises(UserError, match="never overwrites"):
-        train(Dataset(samples, "again"), folder, PRESETS["quick"], None, print)
-    assert (folder / "weights.safetensors").read_bytes() == before
+def test_a_run_never_overwrites_a_model(tuned, phantom_set):
+    before = (tuned / "weights.safetensors").read_bytes()
+    assert "never overwrites" in run_module("engine.train", "--data", phantom_set, "--out", tuned).stderr
+    assert (tuned / "weights.safetensors").read_bytes() == before
 
 
 def test_bad_data_fails_before_training_and_leaves_nothing(phantoms, tmp_path):
     mixed_up = replace(phantoms[0], views=(phantoms[0].views[0], phantoms[1].views[1]))
     for samples, cause in ((phantoms, "at least 10"), ([mixed_up], "two different patients")):
         with pytest.raises(UserError, match=cause):
-            train(Dataset(samples, "bad"), tmp_path / "model", PRESETS["quick"], None, print)
+            train(Dataset(samples, "bad"), tmp_path / "model", build_recipe(), Sources(), ALONE, print)
     assert not list(tmp_path.iterdir())
+
+
+def test_jitter_never_changes_the_shape(phantoms):
+    frame, random = Frame(open_scan(phantoms[0].views[0].image)), np.random.default_rng(0)
+    boxes = {jittered(Box(100, 100, 201, 200), frame, 0.1, random) for _ in range(100)}
+    assert len(boxes) > 20
+    assert {frame.scan.shape_of(box) for box in boxes} == {"wider_than_tall"}

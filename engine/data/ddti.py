@@ -9,7 +9,7 @@ from typing import Any
 from xml.etree import ElementTree
 
 from engine.data.sample import Dataset, Sample, View
-from engine.errors import UserError, located
+from engine.errors import Problems, UserError, located
 from engine.imaging.files import open_scan
 from engine.imaging.geometry import Box
 from engine.tirads import Feature, Findings
@@ -36,24 +36,26 @@ def case_files(folder: Path) -> list[Path]:
     return sorted(files, key=lambda path: int(path.stem))
 
 
-def read_ddti(folder: Path) -> Dataset:
+def read_ddti(folder: Path, problems: Problems) -> Dataset:
     images = {path.name.lower(): path for path in folder.iterdir()}
     notes: list[str] = []
-    samples = [_read_case(path, images, notes) for path in case_files(folder)]
+    samples = []
+    for path in case_files(folder):
+        with problems.noted(path):
+            samples.append(_read_case(path, images, notes))
     return Dataset(samples, "DDTI", CREDIT, TERMS, tuple(notes))
 
 
 def _read_case(path: Path, images: dict[str, Path], notes: list[str]) -> Sample:
-    with located(path):
-        try:
-            case = ElementTree.parse(path).getroot()
-        except ElementTree.ParseError as error:
-            raise UserError(f"the XML is damaged ({error})") from None
-        findings = Findings()
-        for feature, tag in _TAGS.items():
-            if text := (case.findtext(tag) or "").strip().lower():
-                with located(tag):
-                    findings = findings.changed(feature, parse_feature(feature, _OWN_WORDS.get(text, text)))
+    try:
+        case = ElementTree.parse(path).getroot()
+    except ElementTree.ParseError as error:
+        raise UserError(f"the XML is damaged ({error})") from None
+    findings = Findings()
+    for feature, tag in _TAGS.items():
+        if text := (case.findtext(tag) or "").strip().lower():
+            with located(tag):
+                findings = findings.changed(feature, parse_feature(feature, _OWN_WORDS.get(text, text)))
     views = []
     for mark in case.iter("mark"):
         name = f"{path.stem}_{(mark.findtext('image') or '').strip()}.jpg"

@@ -1,6 +1,7 @@
 """Which nodules must stay on one side of any split: one patient's, and those that share an image or a near copy."""
 
 from collections.abc import Hashable, Sequence
+from itertools import combinations_with_replacement
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,25 +15,35 @@ _ALIKE = 0.35  # unrelated DDTI images stay under 0.1; a shrunken JPEG copy scor
 _BLOCK = 1024
 
 
-def fingerprint(frame: Frame) -> NDArray[np.float32]:
+def fingerprint(frame: Frame) -> NDArray[np.int8]:
     """The scan's fine pattern without its layout, which all neck scans share. It survives resizing and JPEG."""
     small = np.asarray(Image.fromarray(frame.standard.grey).resize((64, 64), Image.Resampling.BOX))
     detail = small - ndimage.gaussian_filter(small, 1.0)
-    pattern = (np.sign(detail - detail.mean(axis=1, keepdims=True)) * (np.abs(detail) > 0.2)).ravel()
-    return pattern / max(float(np.linalg.norm(pattern)), 1.0)
+    return (np.sign(detail - detail.mean(axis=1, keepdims=True)) * (np.abs(detail) > 0.2)).ravel().astype(np.int8)
 
 
-def group_samples(
-    keys: Sequence[Sequence[Hashable]], fingerprints: NDArray[np.float32], owners: Sequence[int]
-) -> NDArray[np.int64]:
-    """A group number for each sample. Samples that share any key join; `owners` gives each fingerprint's sample."""
+def lookalikes(fingerprints: Sequence[NDArray[np.int8]], owners: Sequence[int]) -> list[tuple[int, int]]:
+    """Pairs of different owners with matching fingerprints."""
+
+    def block(start: int) -> NDArray[np.float32]:
+        rows = np.array(fingerprints[start : start + _BLOCK], np.float32)
+        return rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1)
+
+    pairs = set()
+    for first, second in combinations_with_replacement(range(0, len(fingerprints), _BLOCK), 2):
+        for row, col in np.argwhere(block(first) @ block(second).T > _ALIKE):
+            low, high = sorted((owners[first + row], owners[second + col]))
+            pairs.add((low, high))
+    return sorted((low, high) for low, high in pairs if low != high)
+
+
+def group_samples(keys: Sequence[Sequence[Hashable]], pairs: Sequence[tuple[int, int]]) -> NDArray[np.int64]:
+    """A group number for each sample. Samples join if they share any key, or are a pair."""
     groups = DisjointSet(range(len(keys)))
     first_with: dict[Hashable, int] = {}
     for sample, own_keys in enumerate(keys):
         for key in own_keys:
             groups.merge(sample, first_with.setdefault(key, sample))
-    for start in range(0, len(fingerprints), _BLOCK):
-        alike = fingerprints[start : start + _BLOCK] @ fingerprints[start:].T > _ALIKE
-        for first, second in np.argwhere(alike) + start:
-            groups.merge(owners[first], owners[second])
+    for pair in pairs:
+        groups.merge(*pair)
     return np.unique([groups[sample] for sample in range(len(keys))], return_inverse=True)[1]

@@ -1,10 +1,14 @@
 """One nodule as training and prediction take it, whatever it was read from."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from engine.imaging.geometry import Box, Plane
-from engine.tirads import Findings, Level, Location, Size
+from engine.tirads import Feature, Findings, Level, Location, Size, score
+
+LEVEL = "level"
+TASKS = (*(feature.value for feature in Feature), LEVEL)
 
 
 @dataclass(frozen=True)
@@ -13,6 +17,11 @@ class View:
     box: Box | None
     plane: Plane | None = None
     frame: int = 0
+
+
+def fused_views(views: Sequence[View], *, transverse_only: bool) -> list[View]:
+    """The views that a prediction uses. Where planes are unknown, the first stands for the transverse one."""
+    return [view for view in views if view.plane is not Plane.LONGITUDINAL][:1] if transverse_only else list(views)
 
 
 @dataclass(frozen=True)
@@ -27,8 +36,12 @@ class Sample:
     size: Size | None = None
 
     @property
-    def boxed_views(self) -> list[tuple[View, Box]]:
-        return [(view, view.box) for view in self.views if view.box]
+    def labels(self) -> dict[str, str]:
+        """By task. The level is the ACR sum where the features give one, and otherwise as the table has it."""
+        labels: dict[str, str] = {feature.value: value for feature, value in self.findings.known().items()}
+        if level := score(self.findings).level or self.level:
+            labels[LEVEL] = level.value
+        return labels
 
 
 @dataclass(frozen=True)

@@ -3,27 +3,27 @@
 from pathlib import Path
 
 from engine.data.ddti import case_files, read_ddti
+from engine.data.layout import Layout
 from engine.data.sample import Dataset
 from engine.data.table import read_table
-from engine.errors import UserError
-from engine.tirads.spelling import Numbers
+from engine.errors import Problems, UserError
 
 TABLE_NAME = "labels.csv"
 
 
-def read_dataset(path: Path, numbers: Numbers | None = None) -> Dataset:
+def read_dataset(path: Path, layout: Layout | None = None, problems: Problems | None = None) -> Dataset:
+    """Bad rows are left out and noted in `problems`. Without that, they raise."""
+    strict, problems = problems is None, problems or Problems()
     if not path.exists():
         raise UserError(f"{path}: there is no such file or folder")
-    if path.is_dir():
-        if case_files(path):
-            return read_ddti(path)
-        if not (path / TABLE_NAME).is_file():
-            raise UserError(f"{path}: the folder has neither DDTI cases (1.xml, 1_1.jpg, ...) nor a {TABLE_NAME}")
-        path /= TABLE_NAME
-    samples = read_table(path, numbers)
-    if not samples:
+    if path.is_dir() and case_files(path):
+        dataset = read_ddti(path, problems)
+    else:
+        if path.is_dir() and not (path := path / TABLE_NAME).is_file():
+            raise UserError(f"{path.parent}: it has neither DDTI cases (1.xml, 1_1.jpg, ...) nor a {TABLE_NAME}")
+        dataset = Dataset(read_table(path, layout, problems=problems), path.name)
+    if strict:
+        problems.raise_any()
+    if not dataset.samples and not problems.found:
         raise UserError(f"{path}: the table has no rows")
-    for sample in samples:
-        if not sample.views:
-            raise UserError(f"{sample.origin}: it names no trans_image or long_image")
-    return Dataset(samples, path.name)
+    return dataset

@@ -1,106 +1,94 @@
 """Label tables: one row for each nodule."""
 
 import csv
+import os
 from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
-from engine.data.delimited import read_rows
+from engine.data.annotations import names_annotation, read_box
+from engine.data.layout import COLUMNS, Layout
 from engine.data.sample import Sample, View
-from engine.errors import UserError, located
+from engine.data.sheets import read_rows
+from engine.errors import Problems, UserError, located
 from engine.imaging.geometry import Box, Plane
 from engine.tirads import Feature, Findings, Size
-from engine.tirads.spelling import Numbers, parse_feature, parse_level, parse_location, squash
+from engine.tirads.spelling import parse_feature, parse_level, parse_location
 
 Value = TypeVar("Value")
 
-_PREFIXES = {Plane.TRANSVERSE: "trans", Plane.LONGITUDINAL: "long"}
-COLUMNS = (
-    "id",
-    "patient",
-    "trans_image",
-    "trans_box",
-    "long_image",
-    "long_box",
-    "location",
-    *Feature,
-    "level",
-    "size_mm",
-)
-_HEADINGS = {
-    squash(heading): str(column)
-    for heading, column in (
-        *((column, column) for column in (*COLUMNS, "trans_frame", "long_frame")),
-        ("nodule id", "id"),
-        ("patient id", "patient"),
-        ("transverse image", "trans_image"),
-        ("transverse box", "trans_box"),
-        ("longitudinal image", "long_image"),
-        ("longitudinal box", "long_box"),
-        ("margins", "margin"),
-        ("echogenic foci", "foci"),
-    )
-}
+PREFIXES = {Plane.TRANSVERSE: "trans", Plane.LONGITUDINAL: "long"}
 _NOT_LABELLED = ("", "na", "n/a", "#n/a", "nan", "null", "-")
+_FORMULA_STARTS = ("=", "+", "-", "@")
 
 
-def read_table(path: Path, numbers: Numbers | None = None, required: Iterable[str] = ()) -> list[Sample]:
+def read_table(
+    path: Path, layout: Layout | None = None, required: Iterable[str] = (), problems: Problems | None = None
+) -> list[Sample]:
+    """Bad rows are left out and noted in `problems`. Without that, they raise."""
+    layout, strict, problems = layout or Layout(), problems is None, problems or Problems()
     with located(path):
-        rows = read_rows(path, lambda cells: sum(squash(cell) in _HEADINGS for cell in cells))
-        _, header = next(rows)
-        positions = _positions(header, required)
-        samples: dict[str, Sample] = {}
-        for number, cells in rows:
-            if cells == header:
-                continue
-            with located(f"row {number}"):
-                if any(cells[len(header) :]):
-                    raise UserError("it has more cells than the header; put quotes around a value with a separator")
-                named = {column: cells[position] for column, position in positions.items() if position < len(cells)}
-                sample = _sample(named, path, number, numbers)
-                if sample.id in samples:
-                    raise UserError(f"the id {sample.id!r} is used twice")
-                samples[sample.id] = sample
-        return list(samples.values())
+        rows = list(read_rows(path, layout.header_score))
+        header = rows[0][1]
+        positions = layout.positions(header, required)
+    samples: dict[str, Sample] = {}
+    ids: set[str] = set()
+    for number, cells in rows[1:]:
+        if cells == header:
+            continue
+        with problems.noted(origin := f"{path}: row {number}"):
+            if any(cells[len(header) :]):
+                raise UserError("it has more cells than the header; put quotes around a value with a separator")
+            named = {
+                column: layout.cell(column, (cells[place] for place in places if place < len(cells)))
+                for column, places in positions.items()
+            }
+            if not (name := _from_spreadsheet(named["id"])) or name in ids:
+                raise UserError(f"the id {name!r} is used twice" if name else "the id is blank")
+            ids.add(name)
+            before = len(problems.found)
+            sample = _sample(name, named, path.parent, origin, layout, problems)
+            if len(problems.found) == before:
+                samples[name] = sample
+    if strict:
+        problems.raise_any()
+    return list(samples.values())
 
 
-def _positions(header: list[str], required: Iterable[str]) -> dict[str, int]:
-    positions: dict[str, int] = {}
-    for position, heading in enumerate(header):
-        if (column := _HEADINGS.get(squash(heading))) and positions.setdefault(column, position) != position:
-            raise UserError(f"the header has two columns for {column}")
-    if missing := [column for column in ("id", *required) if column not in positions]:
-        raise UserError(f"the header has no column named {', '.join(missing)}")
-    return positions
-
-
-def _sample(cells: dict[str, str], table: Path, number: int, numbers: Numbers | None) -> Sample:
+def _sample(name: str, cells: dict[str, str], folder: Path, origin: str, layout: Layout, problems: Problems) -> Sample:
     def read(column: str, parse: Callable[[str], Value]) -> Value | None:
         text = cells.get(column, "")
-        with located(column):
-            return None if text.lower() in _NOT_LABELLED else parse(text)
+        if text.lower() not in _NOT_LABELLED:
+            try:
+                return parse(text)
+            except UserError as error:
+                problems.found.append(f"{origin}: {column}: {error}")
+        return None
 
-    if not cells.get("id"):
-        raise UserError("the id is blank")
     views = []
-    for plane, prefix in _PREFIXES.items():
-        box = read(f"{prefix}_box", Box.parse)
+    for plane, prefix in PREFIXES.items():
         # Tables travel between Windows and other systems.
-        if image := read(f"{prefix}_image", lambda text: table.parent / text.replace("\\", "/")):
+        if image := read(f"{prefix}_image", lambda text: folder / _from_spreadsheet(text).replace("\\", "/")):
+            box = read(f"{prefix}_box", partial(_parse_box, folder=folder, image=image))
             views.append(View(image, box, plane, read(f"{prefix}_frame", _parse_frame) or 0))
-        elif box:
+        elif read(f"{prefix}_box", str):
             raise UserError(f"there is a {prefix}_box but no {prefix}_image")
+    values = (read(feature, partial(parse_feature, feature, numbers=layout.numbers)) for feature in Feature)
     return Sample(
-        id=cells["id"],
+        id=name,
         views=tuple(views),
-        origin=f"{table}: row {number}",
-        patient=read("patient", str) or "",
-        findings=Findings(*(read(feature, partial(parse_feature, feature, numbers=numbers)) for feature in Feature)),
+        origin=origin,
+        patient=read("patient", _from_spreadsheet) or "",
+        findings=Findings(*values),
         location=read("location", parse_location),
         level=read("level", parse_level),
         size=read("size_mm", Size.parse),
     )
+
+
+def _parse_box(text: str, folder: Path, image: Path) -> Box:
+    return read_box(text, folder, image) if names_annotation(text) else Box.parse(text)
 
 
 def _parse_frame(text: str) -> int:
@@ -109,17 +97,30 @@ def _parse_frame(text: str) -> int:
     return int(text)
 
 
+def for_spreadsheet(text: str) -> str:
+    """So that a spreadsheet shows it, and does not run it as a formula."""
+    return f"'{text}" if text.startswith(_FORMULA_STARTS) else text
+
+
+def _from_spreadsheet(text: str) -> str:
+    return text[1:] if text.startswith("'") and text[1:].startswith(_FORMULA_STARTS) else text
+
+
 def write_table(path: Path, samples: Iterable[Sample]) -> None:
-    """The samples' images must lie under the table's folder, and their planes be known."""
+    samples = list(samples)
+    cine = any(view.frame for sample in samples for view in sample.views)
     with path.open("w", newline="", encoding="utf-8") as file:
-        writer = csv.DictWriter(file, COLUMNS)
+        writer = csv.DictWriter(
+            file, [*COLUMNS, *(["trans_frame", "long_frame"] if cine else [])], extrasaction="ignore"
+        )
         writer.writeheader()
         for sample in samples:
             row: dict[str, object] = {str(feature): value for feature, value in sample.findings.known().items()}
-            row |= {"id": sample.id, "patient": sample.patient, "location": sample.location}
-            row |= {"level": sample.level, "size_mm": sample.size}
+            row |= {"id": for_spreadsheet(sample.id), "patient": for_spreadsheet(sample.patient)}
+            row |= {"location": sample.location, "level": sample.level, "size_mm": sample.size}
             for view in sample.views:
                 assert view.plane
-                row[f"{_PREFIXES[view.plane]}_image"] = view.image.relative_to(path.parent).as_posix()
-                row[f"{_PREFIXES[view.plane]}_box"] = view.box
+                image = Path(os.path.relpath(view.image, path.parent)).as_posix()
+                cells = {"image": for_spreadsheet(image), "box": view.box, "frame": view.frame}
+                row |= {f"{PREFIXES[view.plane]}_{name}": value for name, value in cells.items()}
             writer.writerow(row)

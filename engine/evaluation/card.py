@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Sequence
 
 from engine.cli import RESEARCH_NOTICE
-from engine.evaluation.metrics import Report
+from engine.data.sample import LEVEL
+from engine.evaluation.metrics import METRICS, Report
 from engine.inference.decoding import never_seen
 from engine.inference.manifest import Manifest
-from engine.models.classes import LEVEL
 from engine.tirads import Feature
 
 _DDTI_FEATURES = (Feature.COMPOSITION, Feature.ECHOGENICITY, Feature.MARGIN, Feature.FOCI)
@@ -20,28 +20,26 @@ _DDTI_BASELINES = {
 
 
 def model_card(manifest: Manifest, report: Report) -> str:
-    data, encoder = manifest.data, manifest.encoder
+    data = manifest.data
     synthetic = "**Every image was synthetic.** So is every figure below, and the model refuses real images."
     paragraphs = [
-        f"# CMCNet trained on `{data.name}`",
+        f"# {'CMCNet' if manifest.text_encoder else 'FLaMM-Net'} trained on `{data.name}`",
         f"Suggests ACR TI-RADS features for a boxed thyroid nodule. {RESEARCH_NOTICE} {data.terms}".strip(),
         synthetic if data.synthetic_only else "",
         "## Agreement with the labels",
-        f"{report.repeats} x {report.folds}-fold cross-validation by patient, with shared and near-identical images "
-        "kept on one side. Epochs and temperatures were chosen inside the training folds. The weights here come from "
-        "the same procedure on all the data. Kappa and balanced accuracy use the paper's classes, which merge cystic "
-        "with spongiform and hyperechoic with isoechoic, and take the highest focus. Intervals are 95%, from "
-        "resampling patients.",
+        f"{report.method}, with shared and near-identical images kept on one side. Epochs and temperatures were "
+        "chosen without the tested nodules. After cross-validation, the weights here come from the same procedure on "
+        "all the data. Agreement is on the paper's classes, which merge cystic with spongiform and hyperechoic with "
+        "isoechoic, and take the highest focus. Intervals are 95%, from resampling patients.",
         _agreement(report),
         *(_beside_baselines(report) if data.name == "DDTI" else ()),
         "## What it was taught",
         f"{data.nodules} nodules in {data.groups} independent groups, with {data.views} boxed views. {data.credit}",
         _table(["Task", "Labels", "Never seen, so not assessed"], _taught(manifest)),
+        f"It started from a model trained on `{data.started_from}`." if data.started_from else "",
         "All of it comes from one data set. Agreement on other scanners, patients and readers is unmeasured.",
         "## Network",
-        f"Frozen `{encoder.hub_name}` ({encoder.licence}), which is not in this folder, beside "
-        f"{manifest.architecture.statistic_count} echo statistics. On those, an ensemble of {manifest.members} "
-        f"CMCNets, aligned in training to captions through frozen `{manifest.text_encoder}`.",
+        _network(manifest),
     ]
     return "\n\n".join(paragraph.strip() for paragraph in paragraphs if paragraph)
 
@@ -50,24 +48,30 @@ def _table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     return "\n".join(f"| {' | '.join(map(str, row))} |" for row in (header, ["---"] * len(header), *rows))
 
 
-def _with_interval(value: float, interval: tuple[float, float]) -> str:
-    return f"{value:.2f} ({interval[0]:.2f} to {interval[1]:.2f})"
-
-
 def _agreement(report: Report) -> str:
-    rows: list[Sequence[object]] = [
-        (
-            task,
-            figures.reliability.cases,
-            _with_interval(figures.reliability.kappa, figures.reliability.interval),
-            f"{figures.balanced_accuracy:.2f}",
-            f"{figures.calibration_error:.2f}",
-        )
-        for task, figures in report.tasks.items()
+    shown = ("kappa", "balanced_accuracy", "calibration_error")
+    rows = [(task, own.cases, *map(own.metrics.get, shown)) for task, own in report.tasks.items()]
+    return _table(
+        ["Task", "Nodules", *(METRICS[name] for name in shown)], [*rows, ("mean", "", *map(report.mean.get, shown))]
+    )
+
+
+def _network(manifest: Manifest) -> str:
+    encoder, design = manifest.encoder, manifest.architecture
+    tuning = {
+        "frozen": "frozen, and is not in this folder",
+        "partial": "partly tuned, and only that part is in this folder",
+        "full": "fully tuned, and is in this folder",
+    }
+    sentences = [
+        f"The encoder, `{encoder.hub_name or encoder.name}` ({encoder.licence}), is {tuning[design.tuning]}.",
+        "Echo statistics join its output." if design.statistics else "",
+        f"An ensemble of {manifest.members} networks shares it." if manifest.members > 1 else "",
+        f"Training aligned images to captions through frozen `{manifest.text_encoder}`."
+        if manifest.text_encoder
+        else "",
     ]
-    if report.mean_kappa is not None and report.mean_kappa_interval:
-        rows.append(("mean of features", "", _with_interval(report.mean_kappa, report.mean_kappa_interval), "", ""))
-    return _table(["Task", "Nodules", "Cohen's kappa", "Balanced accuracy", "Calibration error"], rows)
+    return " ".join(filter(None, sentences))
 
 
 def _beside_baselines(report: Report) -> list[str]:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +19,8 @@ _STANDARD_DEPTH_PX = 300
 class Preprocessing:
     side: int = 224
     context: float = 0.2  # of the box's width and height, added on each side
+    region: Literal["box", "scan"] = "box"
+    views: Literal["all", "transverse"] = "all"
 
 
 @dataclass(frozen=True)
@@ -58,7 +61,8 @@ class Frame:
     def crop(self, box: Box, preprocessing: Preprocessing) -> NDArray[np.uint8]:
         """The box and its surroundings, stretched to a square. Brightness is left as scanned."""
         side = preprocessing.side
-        surroundings = self._image.crop(box.grown(preprocessing.context))
+        region = self.area_box if preprocessing.region == "scan" else box.grown(preprocessing.context)
+        surroundings = self._image.crop(region)
         return np.asarray(surroundings.resize((side, side), Image.Resampling.BICUBIC))
 
     @cached_property

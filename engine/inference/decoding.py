@@ -7,9 +7,9 @@ from itertools import product
 import numpy as np
 from numpy.typing import NDArray
 
-from engine.inference.records import Reliability
+from engine.data.sample import LEVEL
 from engine.inference.suggestion import FeatureSuggestion, SecondOpinion, Suggestion
-from engine.models.classes import LEVEL
+from engine.records import Reliability
 from engine.tirads import (
     DESCRIPTORS,
     Feature,

@@ -6,24 +6,28 @@ from typing import Literal, Self
 
 from pydantic import Field, ValidationError, model_validator
 
+from engine.data.sample import LEVEL
 from engine.errors import UserError
 from engine.imaging.crop import Preprocessing
-from engine.inference.records import Record, Reliability
 from engine.models.architecture import Architecture
-from engine.models.classes import LEVEL, Classes
+from engine.models.classes import Classes
 from engine.models.encoder_spec import EncoderSpec
+from engine.records import Record, Reliability
 from engine.tirads import DESCRIPTORS, Level
 
 MANIFEST_FILE = "manifest.json"
 WEIGHTS_FILE = "weights.safetensors"
 CARD_FILE = "README.md"
 METRICS_FILE = "metrics.json"
+SEEN_FILE = "seen-images.txt"
+ENCODER_PREFIX = "encoder."  # of the tuned encoder's tensors in the weights file
 
 
 class TrainingData(Record):
     name: str
     credit: str
     terms: str
+    started_from: str  # the data of the model that this one carried on from, if any
     nodules: int
     views: int
     groups: int
@@ -52,6 +56,11 @@ class Manifest(Record):
             if not values or len(set(values) & vocabulary.get(task, set())) != len(values):
                 raise ValueError(f"the classes of {task} are not TI-RADS classes")
         return self
+
+
+def seen_images(folder: Path) -> set[str]:
+    """Hashes of the images that trained the model, or chose its checkpoint."""
+    return set((folder / SEEN_FILE).read_text(encoding="utf-8").split())
 
 
 def read_manifest(folder: Path) -> tuple[Manifest, str]:

@@ -3,8 +3,8 @@
 from typing import Literal
 
 from engine.data.sample import View
-from engine.inference.records import Record
 from engine.inference.suggestion import Suggestion
+from engine.records import Record
 
 
 class Request(Record):

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from engine.inference.records import Record, Reliability
+from engine.records import Record, Reliability
 from engine.tirads import Feature, Findings, Level
 
 

@@ -2,9 +2,8 @@
 
 from collections.abc import Iterable
 
+from engine.data.sample import LEVEL
 from engine.tirads import DESCRIPTORS, Feature, Level, meanings
-
-LEVEL = "level"
 
 Classes = dict[str, tuple[str, ...]]  # by task: a feature's name, or LEVEL
 
@@ -26,3 +25,14 @@ def fitting_classes(task: str, classes: tuple[str, ...], label: str | None) -> l
     if label is None or task == LEVEL:
         return [value == label for value in classes]
     return [bool(meanings(Feature(task), value) & meanings(Feature(task), label)) for value in classes]
+
+
+def paper_class(task: str, value: str) -> str | None:
+    """The paper merges descriptors that score alike, and takes only the highest focus. It has no "undetermined"."""
+    if task == LEVEL:
+        return value
+    descriptors = DESCRIPTORS[Feature(task)]
+    if (code := descriptors[value].code) is None:
+        return None
+    alike = [entry for entry in descriptors.values() if entry.code == code]
+    return next((entry.value for entry in alike if entry.covers), alike[0].value)

@@ -1,15 +1,17 @@
 """CMCNet (Yu et al., arXiv:2608.13939) from the encoder's output onwards."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
+from engine.imaging.echo_statistics import STATISTIC_COUNT
 from engine.imaging.geometry import Plane
 from engine.models.architecture import Architecture
 from engine.models.classes import Classes
+from engine.models.heads import Heads
 
 
 class Views(NamedTuple):
@@ -18,16 +20,18 @@ class Views(NamedTuple):
     vectors: Tensor  # nodules x views x width
     planes: Tensor  # nodules x views x 2; all zero where the plane is unknown
     present: Tensor  # nodules x views
+    fusing: Tensor  # those that the prediction uses; the others serve only the auxiliary loss
 
     @classmethod
     def of_one(cls, vectors: Tensor, planes: Sequence[Plane | None]) -> "Views":
-        return cls(vectors[None], plane_flags(planes)[None], torch.ones(1, len(planes), dtype=torch.bool))
+        every = torch.ones(1, len(planes), dtype=torch.bool)
+        return cls(vectors[None], plane_flags(planes)[None], every, every)
 
 
 class Outputs(NamedTuple):
     logits: dict[str, Tensor]  # nodules x classes
     view_logits: dict[str, Tensor]  # nodules x views x classes: the same heads on each view alone
-    aligned: Tensor  # S: the image in the space it shares with text
+    fused: Tensor  # F
 
 
 def plane_flags(planes: Sequence[Plane | None]) -> Tensor:
@@ -52,44 +56,47 @@ class Standardise(nn.Module):
 
 
 class CMCNet(nn.Module):
+    """With no text side, it is FLaMM-Net."""
+
     def __init__(self, sizes: Architecture, classes: Classes) -> None:
         super().__init__()
         self.sizes = sizes
-        fused_width = 2 * sizes.branch_width
-        self.view_scale = Standardise(sizes.token_width + sizes.statistic_count)
+        fused_width = sizes.branch_width * (1 + sizes.statistics)
+        self.view_scale = Standardise(sizes.token_width + STATISTIC_COUNT * sizes.statistics)
         # A branch each, so that thousands of token values do not drown a few dozen statistics.
         self.token_branch = nn.Sequential(nn.Dropout(sizes.dropout), nn.Linear(sizes.token_width, sizes.branch_width))
-        self.statistic_branch = nn.Linear(sizes.statistic_count, sizes.branch_width)
+        if sizes.statistics:
+            self.statistic_branch = nn.Linear(STATISTIC_COUNT, sizes.branch_width)
         # Zero, so that a plane which training never named changes nothing.
         self.plane_offsets = nn.Parameter(torch.zeros(len(Plane), fused_width))
-        self.head_projector = nn.Sequential(
-            nn.Dropout(sizes.dropout), nn.Linear(fused_width, sizes.head_width), nn.GELU(), nn.Dropout(sizes.dropout)
-        )
-        self.heads = nn.ModuleDict({task: nn.Linear(sizes.head_width, len(values)) for task, values in classes.items()})
-        self.image_projector = nn.Linear(fused_width, sizes.aligned_width)
-        self.text_scale = Standardise(sizes.text_width)
-        self.text_projector = nn.Linear(sizes.text_width, sizes.aligned_width)
+        self.heads = Heads(fused_width, sizes, classes)
+        if sizes.text_width:
+            self.image_projector = nn.Linear(fused_width, sizes.aligned_width)
+            self.text_scale = Standardise(sizes.text_width)
+            self.text_projector = nn.Linear(sizes.text_width, sizes.aligned_width)
 
     def forward(self, views: Views) -> Outputs:
-        tokens, statistics = self.view_scale(views.vectors).split(
-            [self.sizes.token_width, self.sizes.statistic_count], dim=-1
-        )
-        # Scaled so that a step of the optimiser moves both branches about as far.
-        tokens = tokens * (self.sizes.statistic_count / self.sizes.token_width) ** 0.5
-        each = torch.cat([self.token_branch(tokens), self.statistic_branch(statistics)], dim=-1)
+        scaled, width = self.view_scale(views.vectors), self.sizes.token_width
+        # Scaled so that a step of the optimiser moves this branch as far, whatever the encoder's width.
+        each = self.token_branch(scaled[..., :width] * (STATISTIC_COUNT / width) ** 0.5)
+        if self.sizes.statistics:
+            each = torch.cat([each, self.statistic_branch(scaled[..., width:])], dim=-1)
         each = nn.functional.gelu(each + views.planes @ self.plane_offsets)
-        # A mean works with one view missing, and with views in any order.
-        present = views.present[..., None]
-        fused = (each * present).sum(dim=1) / present.sum(dim=1)
-        return Outputs(self._classify(fused), self._classify(each), normalize(self.image_projector(fused), dim=-1))
+        # Both fusions work with one view missing, and with views in any order.
+        fusing = views.fusing[..., None]
+        if self.sizes.fusion == "max":
+            fused = each.masked_fill(~fusing, -torch.inf).amax(dim=1)
+        else:
+            fused = (each * fusing).sum(dim=1) / fusing.sum(dim=1)
+        return Outputs(self.heads(fused), self.heads(each), fused)
+
+    def align_image(self, fused: Tensor) -> Tensor:
+        """S: images in the space that they share with text."""
+        return normalize(self.image_projector(fused), dim=-1)
 
     def align_text(self, embeddings: Tensor) -> Tensor:
-        """T: captions in the shared space. Raw embeddings are nearly parallel, hence the standardising."""
+        """T: captions in that space. Raw embeddings are nearly parallel, hence the standardising."""
         return normalize(self.text_projector(self.text_scale(embeddings)), dim=-1)
-
-    def _classify(self, features: Tensor) -> dict[str, Tensor]:
-        projected = self.head_projector(features)
-        return {task: head(projected) for task, head in self.heads.items()}
 
 
 class Ensemble(nn.Module):
@@ -103,6 +110,10 @@ class Ensemble(nn.Module):
         self.classes = classes
         self.register_buffer("temperatures", torch.ones(len(classes)))
         self.eval()
+
+    @property
+    def first(self) -> CMCNet:
+        return cast(CMCNet, self.members[0])
 
     @torch.no_grad()
     def forward(self, views: Views) -> dict[str, Tensor]:

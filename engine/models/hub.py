@@ -10,8 +10,7 @@ from huggingface_hub import hf_hub_download, try_to_load_from_cache
 from tqdm import tqdm
 
 from engine.errors import UserError, first_line
-
-WEIGHTS_FILE = "model.safetensors"
+from engine.models.encoder_spec import EncoderSpec
 
 DownloadProgress = Callable[[int, int], None]  # bytes so far, bytes in all
 
@@ -21,20 +20,26 @@ def sha256(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def fetch_weights(name: str, folder: Path | None = None, progress: DownloadProgress | None = None) -> Path:
-    if folder:
-        if not (folder / WEIGHTS_FILE).is_file():
-            raise UserError(f"{folder}: there is no {WEIGHTS_FILE} in this folder; copy it from {name} on the hub")
-        return folder / WEIGHTS_FILE
-    if isinstance(cached := try_to_load_from_cache(name, WEIGHTS_FILE), str):
+def fetch_weights(spec: EncoderSpec, local: Path | None = None, progress: DownloadProgress | None = None) -> Path:
+    """`local` is the weights' file, or a folder that holds it under its published name."""
+    if local:
+        if not (file := local / spec.file if local.is_dir() else local).is_file():
+            raise UserError(f"{file}: there is no such file; {spec.name} comes from {spec.hub_name or spec.source}")
+        return file
+    if not spec.hub_name:
+        raise UserError(
+            f"{spec.name} is not on the model hub. Get it from {spec.source} ({spec.licence}), "
+            "and give it with --encoder-weights"
+        )
+    if isinstance(cached := try_to_load_from_cache(spec.hub_name, spec.file), str):
         return Path(cached)
     try:
-        return Path(hf_hub_download(name, WEIGHTS_FILE, tqdm_class=_reporting_to(progress) if progress else None))
+        return Path(hf_hub_download(spec.hub_name, spec.file, tqdm_class=_reporting_to(progress) if progress else None))
     except Exception as error:  # the client passes on whatever its transport raised
-        reason = first_line(error) if isinstance(error, OSError) and error.errno else "the hub cannot be reached"
+        reason = f" ({first_line(error)})" if isinstance(error, OSError) and error.errno else ""
         raise UserError(
-            f"the image encoder {name} is not on this computer and could not be downloaded from huggingface.co "
-            f"({reason}). Connect once, or give a folder that holds it with --encoder"
+            f"the image encoder is not on this computer and could not be downloaded{reason}. Connect to "
+            f"huggingface.co once, or give {spec.hub_name} with --encoder-weights"
         ) from error
 
 

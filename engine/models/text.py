@@ -9,11 +9,12 @@ import torch
 from platformdirs import user_cache_path
 from safetensors.torch import load_file, save_file
 from torch import Tensor
-from tqdm import tqdm
 from transformers import AutoModel, AutoTokenizer
 from transformers import logging as transformers_logging
 
 from engine.errors import UserError, first_line
+from engine.files import written_whole
+from engine.progress import progress
 
 _BATCH = 32
 
@@ -26,7 +27,7 @@ def embed_captions(captions: Sequence[str], encoder: str, device: torch.device) 
         cache.mkdir(parents=True, exist_ok=True)
         tokenizer, model = _load(encoder)
         model.to(device).eval()
-        for start in tqdm(range(0, len(missing), _BATCH), "Embedding captions", disable=None):
+        for start in progress("Embedding captions", range(0, len(missing), _BATCH)):
             batch = missing[start : start + _BATCH]
             tokens = tokenizer(batch, padding=True, return_tensors="pt").to(device)
             with torch.no_grad():
@@ -48,7 +49,7 @@ def _load(encoder: str) -> tuple[Any, Any]:
     except (OSError, ValueError) as error:
         raise UserError(
             f"the text encoder {encoder} could not be loaded ({first_line(error)}); "
-            "connect once, or give a folder that holds it with --text-encoder"
+            "connect once, or give a folder that holds it with --set text_encoder=DIR"
         ) from error
     if report["missing_keys"]:
         raise UserError(f"the text encoder {encoder} lacks weights, such as {min(report['missing_keys'])}")
@@ -56,6 +57,5 @@ def _load(encoder: str) -> tuple[Any, Any]:
 
 
 def _store(file: Path, embedding: Tensor) -> None:
-    partial = file.with_suffix(".partial")
-    save_file({"embedding": embedding.clone()}, partial)
-    partial.replace(file)
+    with written_whole(file) as partial:
+        save_file({"embedding": embedding.clone()}, partial)

@@ -5,7 +5,7 @@ from enum import StrEnum
 from unicodedata import normalize
 
 from engine.errors import UserError
-from engine.tirads.descriptors import DESCRIPTORS, FOCUS_KINDS, Feature, Location, choices, join_foci
+from engine.tirads.descriptors import DESCRIPTORS, FOCUS_KINDS, NO_FOCI, Feature, Location, choices, join_foci
 from engine.tirads.scoring import Level
 
 
@@ -100,6 +100,8 @@ def parse_feature(feature: Feature, text: str, numbers: Numbers | None = None) -
         return value
     if feature is Feature.FOCI:
         kinds = [_SPELLINGS[feature].get(squash(part), "") for part in re.split(r"[+,;|&]|\band\b", text.lower())]
+        if set(kinds) == {NO_FOCI}:
+            return NO_FOCI
         if all(kind in FOCUS_KINDS for kind in kinds):
             return join_foci(kinds)
         raise UserError(f"{text!r} is not none, or any of {', '.join(FOCUS_KINDS)} joined by +")

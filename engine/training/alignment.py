@@ -1,4 +1,4 @@
-"""The text side of CMCLoss: each nodule's caption, its centre, and the centres that contradict it."""
+"""The text side of CMCNet: each nodule's caption, its centre, and the centres that contradict it."""
 
 from collections.abc import Sequence
 
@@ -6,36 +6,48 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from engine.data.sample import Sample
+from engine.data.splits import Indices
 from engine.models.cmcnet import CMCNet
-from engine.models.losses import cmc_loss, text_centres
+from engine.models.losses import cmc_loss, info_nce, text_centres
 from engine.tirads import Findings
-from engine.training.corpus import Indices
 from engine.training.recipe import Recipe
 
 
 class Alignment:
-    def __init__(self, samples: Sequence[Sample], embeddings: Tensor) -> None:
-        """`embeddings` has a row for each sample's caption."""
+    def __init__(self, findings: Sequence[Findings], embeddings: Tensor, caption_numbers: Indices) -> None:
+        """`embeddings` has a row for each distinct caption, so that a step projects each one once."""
         numbers: dict[Findings, int] = {}
-        self._combination = np.array([numbers.setdefault(sample.findings, len(numbers)) for sample in samples])
-        self._described = np.array([bool(sample.findings.known()) for sample in samples])
+        self.combination = np.array([numbers.setdefault(each, len(numbers)) for each in findings])
+        self.described = np.array([bool(each.known()) for each in findings])
         contradicts = [[not first.fits(second) for second in numbers] for first in numbers]
         self._contradicts = torch.tensor(contradicts, device=embeddings.device)
-        # Many nodules share a caption, so a step projects each distinct one once.
-        self.captions, self._caption = embeddings.unique(dim=0, return_inverse=True)
+        self.embeddings, self._caption = embeddings, caption_numbers
 
     def captions_of(self, nodules: Indices) -> Tensor:
-        return self.captions[self._caption[nodules]]
+        return self.embeddings[self._caption[nodules]]
 
-    def loss(self, network: CMCNet, aligned: Tensor, batch: Indices, training: Indices, recipe: Recipe) -> Tensor:
+    def centres(self, vectors: Tensor, nodules: Indices) -> tuple[Tensor, Tensor]:
+        """The mean of the nodules' vectors for each combination of features, and which combinations they have."""
+        owners, count = self._on_device(self.combination[nodules]), len(self._contradicts)
+        return text_centres(vectors, owners, count), torch.bincount(owners, minlength=count) > 0
+
+    def loss(self, network: CMCNet, fused: Tensor, batch: Indices, training: Indices, recipe: Recipe) -> Tensor:
         """Centres come from the training nodules alone."""
-        described = self._described[batch]
-        if not described.any():
-            return aligned.new_zeros(())
-        owners = torch.as_tensor(self._combination[training], device=aligned.device)
-        count = len(self._contradicts)
-        centres = text_centres(network.align_text(self.captions)[self._caption[training]], owners, count)
-        own = torch.as_tensor(self._combination[batch[described]], device=aligned.device)
-        rivals = self._contradicts[own] & (torch.bincount(owners, minlength=count) > 0)
-        return cmc_loss(aligned[described], centres, own, rivals, recipe.cmc_margin, recipe.cmc_weights)
+        if not (described := self.described[batch]).any():
+            return fused.new_zeros(())
+        aligned, texts = network.align_image(fused[described]), network.align_text(self.embeddings)
+        own = self._on_device(self.combination[batch[described]])
+        if recipe.alignment == "infonce":
+            paired, rivals = texts[self._caption[batch[described]]], self._contradicts[own][:, own]
+            return recipe.infonce_weight * info_nce(aligned, paired, rivals, recipe.infonce_temperature)
+        centres, exists = self.centres(texts[self._caption[training]], training)
+        weights = (0 if recipe.alignment == "centre" else recipe.margin_weight), recipe.centre_weight
+        norm = 1 if recipe.alignment == "cmc_l1" else 2
+        # Scaled so that one margin and one pair of weights suit both distances.
+        scale = aligned.shape[1] ** -0.5 if norm == 1 else 1
+        return cmc_loss(
+            aligned * scale, centres * scale, own, self._contradicts[own] & exists, recipe.margin, weights, norm
+        )
+
+    def _on_device(self, numbers: Indices) -> Tensor:
+        return torch.as_tensor(numbers, device=self.embeddings.device)

@@ -1,59 +1,46 @@
-"""The whole fitting procedure, and cross-validation of it. Every choice is made inside the training folds."""
-
-from collections.abc import Callable
+"""The whole fitting procedure. Every choice is made on the nodules that it is given."""
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
-from engine.data.splits import assign_folds
+from engine.data.folds import assign_folds
+from engine.data.splits import Indices
 from engine.models.cmcnet import Ensemble
 from engine.models.losses import focal_loss
-from engine.training.alignment import Alignment
-from engine.training.corpus import Corpus, Indices
+from engine.training.job import Job
 from engine.training.loop import fit_network
-from engine.training.recipe import Recipe
 
 _TEMPERATURES = np.geomspace(0.3, 3, 41).tolist()
+_FOLDS_FOR_ONE_NETWORK = 8
 
 
-def fit_ensemble(
-    corpus: Corpus, alignment: Alignment, nodules: Indices, recipe: Recipe, seed: int, tick: Callable[[], object]
-) -> Ensemble:
-    """Each member holds out one fold. Those folds choose its epoch and, together, the temperatures."""
-    folds = assign_folds(corpus.strata(nodules), corpus.groups[nodules], recipe.members, seed)
+def fit_ensemble(job: Job, number: int, nodules: Indices, validation: Indices) -> Ensemble:
+    """Validation chooses each member's epoch, and the temperatures. With none given, each member holds out a fold.
+
+    A tuned encoder is left as the member needs it.
+    """
+    corpus, recipe = job.corpus, job.recipe
+    count = min(recipe.members if recipe.members > 1 else _FOLDS_FOR_ONE_NETWORK, len(set(corpus.groups[nodules])))
+    folds = assign_folds(corpus.strata(nodules), corpus.groups[nodules], count, recipe.seed * 1000 + number)
     members, held_out, logits = [], [], []
-    for fold in range(recipe.members):
-        validation = nodules[folds == fold]
-        member = fit_network(corpus, alignment, nodules[folds != fold], validation, recipe, seed * 100 + fold)
-        with torch.no_grad():
-            logits.append(member(corpus.views(validation)).logits)
-        members.append(member)
-        held_out.append(validation)
-        tick()
-    ensemble = Ensemble(members, corpus.classes).to(corpus.vectors.device)
+    for member in range(recipe.members):
+        own = folds == member % count
+        training, checking = (nodules, validation) if len(validation) else (nodules[~own], nodules[own])
+        learner = fit_network(
+            job, job.folder / f"fit-{number}-{member}", training, checking, [recipe.seed, number, member]
+        )
+        members.append(learner.network)
+        held_out.append(checking)
+        logits.append(learner.logits(checking))
+    ensemble = Ensemble(members, corpus.classes).to(corpus.device)
     for index, (task, allowed) in enumerate(corpus.allowed.items()):
         pooled = torch.cat([each[task] for each in logits])
         ensemble.temperatures[index] = _best_temperature(pooled, allowed[np.concatenate(held_out)])
     return ensemble
 
 
-def cross_validate(
-    corpus: Corpus, alignment: Alignment, recipe: Recipe, tick: Callable[[], object]
-) -> dict[str, NDArray[np.float64]]:
-    """By task, repeats x nodules x classes: probabilities from an ensemble that never saw the nodule's group."""
-    everyone = np.arange(len(corpus.samples))
-    results = {task: np.zeros((recipe.repeats, len(everyone), len(each))) for task, each in corpus.classes.items()}
-    for repeat in range(recipe.repeats):
-        seed = recipe.seed + repeat
-        folds = assign_folds(corpus.strata(everyone), corpus.groups, recipe.folds, seed)
-        for fold in range(recipe.folds):
-            ensemble = fit_ensemble(corpus, alignment, everyone[folds != fold], recipe, seed * 100 + fold, tick)
-            for task, probabilities in ensemble(corpus.views(everyone[folds == fold])).items():
-                results[task][repeat, folds == fold] = probabilities.numpy()
-    return results
-
-
 def _best_temperature(logits: Tensor, allowed: Tensor) -> float:
+    if not allowed.any():
+        return 1.0
     return min(_TEMPERATURES, key=lambda temperature: focal_loss(logits / temperature, allowed, gamma=0).item())

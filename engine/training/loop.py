@@ -1,67 +1,72 @@
-"""Training one CMCNet."""
+"""The one training loop. It can be killed at any moment, and carries on to the same result."""
 
-import copy
 import math
+import time
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
 
-from engine.imaging.echo_statistics import STATISTIC_COUNT
-from engine.models.architecture import Architecture
-from engine.models.cmcnet import CMCNet, Outputs
-from engine.models.losses import focal_loss
-from engine.training.alignment import Alignment
-from engine.training.corpus import Corpus, Indices
-from engine.training.recipe import Recipe
+from engine.data.splits import Indices
+from engine.errors import UserError
+from engine.files import written_whole
+from engine.training.job import Job
+from engine.training.learner import Learner
+
+CHECKPOINT_EVERY_SECONDS = 5.0
+_LARGEST_GRADIENT = 5.0
 
 
-def fit_network(
-    corpus: Corpus, alignment: Alignment, training: Indices, validation: Indices, recipe: Recipe, seed: int
-) -> CMCNet:
-    """The network as it stood at the epoch with the lowest validation loss."""
-    torch.manual_seed(seed)
-    random = np.random.default_rng(seed)
-    network = _untrained(corpus, alignment, training)
-    weights = {task: _class_weights(allowed[training], recipe) for task, allowed in corpus.allowed.items()}
-    batches = math.ceil(len(training) / recipe.batch)
-    optimiser = torch.optim.AdamW(
-        network.parameters(), recipe.learning_rate, weight_decay=recipe.weight_decay, fused=True
-    )
-    schedule = torch.optim.lr_scheduler.LambdaLR(
-        optimiser, lambda step: rate_factor(step, recipe.epochs * batches, recipe.warm_up)
-    )
+def fit_network(job: Job, checkpoint: Path, training: Indices, validation: Indices, seed: list[int]) -> Learner:
+    """The network as it stood at its best epoch on `validation`. The seed ends with its place in the ensemble."""
+    recipe, processes = job.recipe, job.processes
+    _seed_torch(np.random.default_rng(seed))
+    learner = Learner(job, training, member=seed[-1])
+    optimiser = _optimiser(learner, job)
+    scaler = torch.GradScaler(enabled=job.encoder is not None and job.half_precision is torch.float16)
+    saved: dict[str, Any] = {"epochs": 0, "best": None, "badness": (math.inf, math.inf)}
+    if checkpoint.exists():
+        saved = torch.load(checkpoint, processes.device, weights_only=True)
+        if saved["epochs"] < recipe.epochs:
+            learner.restore(saved["latest"])
+            optimiser.load_state_dict(saved["optimiser"])
+            scaler.load_state_dict(saved["scaler"])
+        job.tick(saved["epochs"])
 
-    def focal(logits: dict[str, Tensor], nodules: Indices, present: Tensor | None = None) -> Tensor:
-        losses = []
-        for task, allowed in corpus.allowed.items():
-            labels = allowed[nodules] if present is None else allowed[nodules][:, None] & present[..., None]
-            losses.append(focal_loss(logits[task], labels, recipe.focal_gamma, weights[task]))
-        return torch.stack(losses).sum()
-
-    held_out = corpus.views(validation)
-    best_loss, best_state = math.inf, network.state_dict()
-    for _ in range(recipe.epochs):
-        network.train()
-        for batch in np.array_split(random.permutation(training), batches):
-            views = corpus.views(batch, augment=True)
-            outputs: Outputs = network(views)
-            loss = (
-                focal(outputs.logits, batch)
-                + recipe.auxiliary_weight * focal(outputs.view_logits, batch, views.present)
-                + alignment.loss(network, outputs.aligned, batch, training, recipe)
-            )
+    shared = processes.sharing_gradients(learner)
+    batches = max(1, min(math.ceil(len(training) / recipe.batch), len(training) // processes.count))
+    saved_at = time.monotonic()
+    for epoch in range(saved["epochs"], recipe.epochs):
+        # Each epoch's randomness comes from its number alone, so no generator's state needs saving.
+        order = np.random.default_rng([*seed, epoch, 0]).permutation(training)
+        _seed_torch(random := np.random.default_rng([*seed, epoch, 1 + processes.rank]))
+        learner.train()
+        for step, batch in enumerate(np.array_split(order, batches), epoch * batches):
+            for group in optimiser.param_groups:
+                group["lr"] = group["peak"] * rate_factor(step, recipe.epochs * batches, recipe.warm_up)
             optimiser.zero_grad()
-            loss.backward()
-            optimiser.step()
-            schedule.step()
-        network.eval()
-        with torch.no_grad():
-            validation_loss = focal(network(held_out).logits, validation).item()
-        if validation_loss < best_loss:
-            best_loss, best_state = validation_loss, copy.deepcopy(network.state_dict())
-    network.load_state_dict(best_state)
-    return network
+            scaler.scale(shared(batch[processes.rank :: processes.count], random)).backward()
+            if job.encoder:
+                scaler.unscale_(optimiser)
+                torch.nn.utils.clip_grad_norm_(learner.parameters(), _LARGEST_GRADIENT)
+            scaler.step(optimiser)
+            scaler.update()
+
+        badness = learner.badness(validation)
+        if math.isfinite(badness[1]) and badness < saved["badness"]:
+            saved |= {"best": learner.snapshot(), "badness": badness}
+        saved["epochs"], finished = epoch + 1, epoch + 1 == recipe.epochs
+        if processes.is_first and (finished or time.monotonic() - saved_at >= CHECKPOINT_EVERY_SECONDS):
+            latest = {"latest": learner.snapshot(), "optimiser": optimiser.state_dict(), "scaler": scaler.state_dict()}
+            with written_whole(checkpoint) as partial:
+                torch.save(saved | (dict.fromkeys(latest) if finished else latest), partial)
+            saved_at = time.monotonic()
+        job.tick(1)
+    if saved["best"] is None:
+        raise UserError("the loss was never finite; try a lower learning_rate")
+    learner.restore(saved["best"])
+    return learner.eval()
 
 
 def rate_factor(step: int, steps: int, warm_up: float) -> float:
@@ -72,16 +77,14 @@ def rate_factor(step: int, steps: int, warm_up: float) -> float:
     return 0.5 + 0.5 * math.cos(math.pi * (step - rise) / max(1, steps - rise))
 
 
-def _untrained(corpus: Corpus, alignment: Alignment, training: Indices) -> CMCNet:
-    sizes = Architecture(corpus.vectors.shape[-1] - STATISTIC_COUNT, STATISTIC_COUNT, alignment.captions.shape[1])
-    network = CMCNet(sizes, corpus.classes).to(corpus.vectors.device)
-    views = corpus.views(training)
-    network.view_scale.fit(views.vectors[views.present])
-    network.text_scale.fit(alignment.captions_of(training))
-    return network
+def _seed_torch(random: np.random.Generator) -> None:
+    torch.manual_seed(int(random.integers(2**63)))
 
 
-def _class_weights(allowed: Tensor, recipe: Recipe) -> Tensor:
-    counts = allowed.sum(dim=0).clamp(min=1)
-    weights = (counts + 5.0) ** -recipe.class_balance  # padded, so that two cases cannot outweigh the rest
-    return weights * counts.sum() / (weights * counts).sum()
+def _optimiser(learner: Learner, job: Job) -> torch.optim.Optimizer:
+    recipe = job.recipe
+    groups = [{"params": list(learner.network.parameters()), "peak": recipe.learning_rate}]
+    if job.encoder:
+        tuned = [parameter for parameter in job.encoder.parameters() if parameter.requires_grad]
+        groups.append({"params": tuned, "peak": recipe.encoder_learning_rate or recipe.learning_rate})
+    return torch.optim.AdamW(groups, weight_decay=recipe.weight_decay, fused=True)

@@ -1,47 +1,56 @@
-"""The settings of a training run."""
+"""The settings of a training run. Every model in the paper is one of these."""
 
-from dataclasses import dataclass, field, replace
-from pathlib import Path
+from typing import Literal, Self
 
-from engine.imaging.crop import Preprocessing
-from engine.models.encoder_spec import DINOV2_SMALL, EncoderSpec
+from pydantic import Field, model_validator
+
+from engine.models.architecture import Design
+from engine.models.encoder_spec import DEFAULT_ENCODER
 
 
-@dataclass(frozen=True)
-class Recipe:
-    encoder: EncoderSpec = DINOV2_SMALL
+class Recipe(Design):
+    encoder: str = DEFAULT_ENCODER
+    side: int | None = Field(None, ge=28, le=1024)  # the encoder's own, if unset
+    region: Literal["box", "scan"] = "box"
+    context: float = Field(0.2, ge=0, le=2)
+    views: Literal["all", "transverse"] = "all"
+    variants: int = Field(4, ge=1, le=32)  # of each view: as drawn, then mirrored in turn and with the box jittered
+    box_jitter: float = Field(0.06, ge=0, le=0.25)
+
+    tasks: Literal["all", "level"] = "all"
+    labels: Literal["descriptors", "paper"] = "descriptors"
+    focal_gamma: float = Field(1.0, ge=0)
+    class_balance: float = Field(0.5, ge=0, le=1)  # a class weighs its frequency to the minus this power
+    auxiliary_weight: float = Field(0.5, ge=0)
+    consistency_weight: float = Field(0.0, ge=0)
+
+    alignment: Literal["cmc_l2", "cmc_l1", "centre", "infonce", "none"] = "cmc_l2"
     text_encoder: str = "answerdotai/ModernBERT-base"
-    preprocessing: Preprocessing = field(default_factory=Preprocessing)
+    margin: float = Field(1.0, gt=0)
+    margin_weight: float = Field(1.0, ge=0)
+    centre_weight: float = Field(0.5, ge=0)
+    infonce_weight: float = Field(0.5, ge=0)
+    infonce_temperature: float = Field(0.1, gt=0)
 
-    variants: int = 4  # of each view: as drawn, then mirrored in turn and with the box jittered
-    box_jitter: float = 0.06
+    epochs: int = Field(40, ge=1)
+    batch: int = Field(32, ge=1)
+    learning_rate: float = Field(2e-3, gt=0)
+    encoder_learning_rate: float | None = Field(None, gt=0)  # the same, if unset
+    weight_decay: float = Field(0.05, ge=0)
+    warm_up: float = Field(0.05, ge=0, le=1)
+    precision: Literal["auto", "fp32", "bf16"] = "auto"
+    select_by: Literal["loss", "level_accuracy"] = "loss"
+    members: int = Field(5, ge=1, le=20)
 
-    epochs: int = 40
-    batch: int = 32
-    learning_rate: float = 2e-3
-    weight_decay: float = 0.05
-    warm_up: float = 0.05
+    split: Literal["folds", "holdout"] = "folds"
+    folds: int = Field(5, ge=2, le=20)
+    repeats: int = Field(5, ge=1, le=20)
+    seed: int = Field(0, ge=0, le=10**9)
 
-    focal_gamma: float = 1.0
-    class_balance: float = 0.5  # a class weighs its frequency to the minus this power
-    auxiliary_weight: float = 0.5
-    cmc_margin: float = 1.0
-    cmc_weights: tuple[float, float] = (1.0, 0.5)  # the margin term, the centre term
-
-    members: int = 5  # each is stopped on its own fold of the training data
-    folds: int = 5
-    repeats: int = 5
-    seed: int = 0
-
-
-PRESETS = {"default": Recipe(), "quick": Recipe(variants=1, epochs=15, members=2, folds=2, repeats=1)}
-
-# Repeats steady the figures of a small data set. A large one has no need of them.
-_NODULES_WORTH_REPEATING = 500
-
-
-def recipe_for(preset: str, nodules: int, text_encoder_folder: Path | None = None) -> Recipe:
-    recipe = PRESETS[preset]
-    if text_encoder_folder:
-        recipe = replace(recipe, text_encoder=str(text_encoder_folder.resolve()))
-    return replace(recipe, repeats=1) if nodules > _NODULES_WORTH_REPEATING else recipe
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.tuning != "frozen" and self.members > 1:
+            raise ValueError("an ensemble shares one frozen encoder; set members=1 to tune it")
+        if self.region == "scan" and (self.statistics or self.pooling == "zones"):
+            raise ValueError("zones and statistics need a box; with region=scan, set pooling=global statistics=false")
+        return self

@@ -1,125 +1,105 @@
 """One training run, from a data set to a model folder."""
 
-import json
 import shutil
-import tempfile
-from collections import Counter
 from collections.abc import Callable
-from dataclasses import asdict
+from contextlib import nullcontext
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from safetensors.torch import save
-from tqdm import tqdm
+from numpy.typing import NDArray
 
+from engine.cli import check_unused
 from engine.data.sample import Dataset
-from engine.errors import UserError
-from engine.evaluation.card import model_card
-from engine.evaluation.metrics import Report, measure
-from engine.inference.manifest import CARD_FILE, MANIFEST_FILE, METRICS_FILE, WEIGHTS_FILE, Manifest, TrainingData
-from engine.models.cmcnet import Ensemble
-from engine.models.device import best_device
-from engine.models.encoder import ViewEncoder
-from engine.models.hub import fetch_weights, sha256
-from engine.models.text import embed_captions
-from engine.tirads import caption
-from engine.training.alignment import Alignment
-from engine.training.corpus import Corpus, build_corpus, check_images, labels_of
-from engine.training.ensembling import cross_validate, fit_ensemble
+from engine.data.splits import SPLITS_FILE, Splits, make_splits, read_splits, write_splits
+from engine.data.survey import Survey, survey
+from engine.errors import Problems
+from engine.evaluation.metrics import Report
+from engine.inference.manifest import read_manifest, seen_images
+from engine.progress import progress
+from engine.training.ensembling import fit_ensemble
+from engine.training.job import data_fingerprint, fingerprint_of, prepare_job, pretrained_encoder
+from engine.training.model_folder import describe_data, write_model
+from engine.training.processes import Processes
 from engine.training.recipe import Recipe
+from engine.training.trials import run_trials
+from engine.training.warm_start import load_start
+from engine.training.work_folder import claimed
 
-FEWEST_PATIENTS = 10
-MOST_NODULES = 20_000
-
-
-def train(
-    dataset: Dataset, out: Path, recipe: Recipe, encoder_folder: Path | None, say: Callable[[str], None]
-) -> Report:
-    """`out` appears whole, or not at all."""
-    if out.exists() and (not out.is_dir() or any(out.iterdir())):
-        raise UserError(f"{out} already exists, and a run never overwrites a model; choose a new folder")
-    out.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=out.parent, prefix=".training-") as scratch:
-        corpus, alignment = _prepare(dataset, recipe, encoder_folder, say)
-        with tqdm(total=(recipe.repeats * recipe.folds + 1) * recipe.members, desc="Fitting", disable=None) as bar:
-            say(f"Cross-validating, {recipe.repeats} x {recipe.folds} folds")
-            out_of_fold = cross_validate(corpus, alignment, recipe, bar.update)
-            ensemble = fit_ensemble(corpus, alignment, np.arange(len(corpus.samples)), recipe, recipe.seed, bar.update)
-        report = measure(out_of_fold, corpus.classes, corpus.labels, corpus.groups, recipe.folds)
-        staged = Path(scratch) / "model"
-        _write_folder(staged, ensemble, _describe_data(dataset, corpus), recipe, report)
-        if out.exists():
-            out.rmdir()
-        shutil.move(staged, out)
-    return report
+Say = Callable[[str], None]
 
 
-def _prepare(
-    dataset: Dataset, recipe: Recipe, encoder_folder: Path | None, say: Callable[[str], None]
-) -> tuple[Corpus, Alignment]:
-    labelled = [sample for sample in dataset.samples if labels_of(sample)]
-    if len(labelled) > MOST_NODULES:
-        raise UserError(f"{dataset.name} has {len(labelled)} labelled nodules; the limit is {MOST_NODULES}")
-    samples, notes = check_images(labelled)
-    for note in (*dataset.notes, *notes):
+@dataclass(frozen=True)
+class Sources:
+    """Files that a run may be given, besides its data."""
+
+    encoder_weights: Path | None = None
+    start: Path | None = None
+    splits: Path | None = None
+
+
+def survey_labelled(dataset: Dataset, say: Say, *, need_boxes: bool) -> Survey:
+    problems = Problems()
+    found = survey([sample for sample in dataset.samples if sample.labels], problems, need_boxes=need_boxes)
+    problems.raise_any()
+    for note in (*dataset.notes, *found.left_out):
         say(note)
-    _check_enough(dataset, len(samples), "nodules with a label and a box")
-    device = best_device()
-    say(f"Training on {len(samples)} of {len(dataset.samples)} nodules, on the {device.type.upper()}")
-    captions = [caption(sample.findings, sample.location) for sample in samples]
-    alignment = Alignment(samples, embed_captions(captions, recipe.text_encoder, device).to(device))
-    weights = fetch_weights(recipe.encoder.hub_name, encoder_folder)
-    encoder = ViewEncoder(recipe.encoder, recipe.preprocessing, weights).to(device)
-    corpus = build_corpus(samples, encoder, recipe, device)
-    _check_enough(dataset, len(set(corpus.groups)), "patients that share no image")
-    if not corpus.classes:
-        raise UserError(f"{dataset.name}: no feature has two different labels, so there is nothing to learn")
-    return corpus, alignment
+    return found
 
 
-def _check_enough(dataset: Dataset, count: int, what: str) -> None:
-    if count < FEWEST_PATIENTS:
-        raise UserError(f"{dataset.name} has {count} {what}; training needs at least {FEWEST_PATIENTS}")
+def splits_for(found: Survey, recipe: Recipe, saved: Path | None, seen: NDArray[np.bool_] | None = None) -> Splits:
+    seen = np.zeros(len(found.samples), bool) if seen is None else seen
+    if saved:
+        return read_splits(saved, found.samples, found.groups, seen)
+    folds = recipe.folds if recipe.split == "folds" else None
+    return make_splits(found.samples, found.groups, folds, recipe.repeats, recipe.seed, seen)
 
 
-def _describe_data(dataset: Dataset, corpus: Corpus) -> TrainingData:
-    return TrainingData(
-        name=dataset.name,
-        credit=dataset.credit,
-        terms=dataset.terms,
-        nodules=len(corpus.samples),
-        views=len(corpus.vectors),
-        groups=len(set(corpus.groups)),
-        synthetic_only=corpus.synthetic_only,
-        class_counts={
-            task: dict(Counter(own[task] for own in corpus.labels if task in own).most_common())
-            for task in corpus.classes
-        },
+def train(dataset: Dataset, out: Path, recipe: Recipe, sources: Sources, processes: Processes, say: Say) -> Report:
+    """`out` appears whole, or not at all. Until then progress is beside it, where the same call picks it up."""
+    check_unused(out)
+    manifest = read_manifest(sources.start)[0] if sources.start else None
+    seen = seen_images(sources.start) if sources.start else set()
+    found = survey_labelled(dataset, say, need_boxes=recipe.region == "box")
+    splits = splits_for(found, recipe, sources.splits, found.shares_group_with(seen))
+    if sources.start and manifest:
+        start, encoder = load_start(sources.start, manifest, recipe, sources.encoder_weights)
+    else:
+        start, encoder = None, pretrained_encoder(recipe, sources.encoder_weights)
+
+    work = out.resolve().with_name(f"{out.resolve().name}.unfinished")
+    purpose = fingerprint_of(
+        data_fingerprint(found), splits.roles.tolist(), recipe, encoder.spec, manifest, processes.count
     )
-
-
-def _write_folder(folder: Path, ensemble: Ensemble, data: TrainingData, recipe: Recipe, report: Report) -> None:
-    folder.mkdir()
-    (folder / WEIGHTS_FILE).write_bytes(save(ensemble.cpu().state_dict()))
-    # A local folder's full path says where someone works, and nothing about the model.
-    text_encoder = Path(recipe.text_encoder).name if Path(recipe.text_encoder).is_dir() else recipe.text_encoder
-    first: Any = ensemble.members[0]
-    manifest = Manifest(
-        encoder=recipe.encoder,
-        preprocessing=recipe.preprocessing,
-        text_encoder=text_encoder,
-        architecture=first.sizes,
-        members=len(ensemble.members),
-        classes=ensemble.classes,
-        data=data,
-        quality={task: figures.reliability for task, figures in report.tasks.items()},
-        weights_sha256=sha256(folder / WEIGHTS_FILE),
-    )
-    metrics = report.model_dump(mode="json") | {"recipe": asdict(recipe) | {"text_encoder": text_encoder}}
-    for name, text in {
-        MANIFEST_FILE: manifest.model_dump_json(indent=2),
-        METRICS_FILE: json.dumps(metrics, indent=2),
-        CARD_FILE: model_card(manifest, report),
-    }.items():
-        (folder / name).write_text(text + "\n", encoding="utf-8")
+    with claimed(work, purpose) if processes.is_first else nullcontext() as resuming:
+        on = f"the {processes.device.type.upper()}" + (
+            f", in {processes.count} processes" if processes.count > 1 else ""
+        )
+        say(f"{'Resuming' if resuming else 'Training'} on {len(found.samples)} nodules, on {on}")
+        job = prepare_job(found, recipe, encoder, work, "fits", processes)
+        job.start = start
+        say(splits.method)
+        epochs = (len(splits.trials) + (not splits.is_holdout)) * recipe.members * recipe.epochs
+        with progress("Fitting", total=epochs, silent=not processes.is_first) as bar:
+            job.tick = bar.update
+            report = run_trials(job, splits, keep_networks=splits.is_holdout)[0].report
+            if splits.is_holdout:  # the model that was tested, read back from its checkpoints
+                job.tick, trial = int, splits.trials[0]
+                number, nodules, validation = 0, trial.training, trial.validation
+            else:
+                number, nodules, validation = len(splits.trials), np.arange(len(found.samples)), np.arange(0)
+            ensemble = fit_ensemble(job, number, nodules, validation)
+        processes.wait_for_all()
+        if processes.is_first:
+            (staged := work / "model").mkdir(exist_ok=True)
+            seen.update(digest for nodule in (*nodules, *validation) for digest in found.digests[nodule])
+            data = describe_data(dataset, job.corpus, found.synthetic_only, manifest)
+            write_model(staged, ensemble, encoder, recipe, data, report, seen)
+            write_splits(staged / SPLITS_FILE, found.samples, splits)
+            check_unused(out)
+            if out.exists():
+                out.rmdir()
+            staged.rename(out)
+    if processes.is_first:
+        shutil.rmtree(work)
+    return report

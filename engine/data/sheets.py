@@ -1,0 +1,89 @@
+"""Rows of a CSV, TSV or xlsx file as people save it: any usual separator, blank rows, a title above the header."""
+
+import csv
+import io
+import zipfile
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from itertools import islice
+from pathlib import Path
+
+from engine.errors import UserError, first_line
+
+MOST_BYTES = 200 * 2**20
+_SEPARATORS = ",;\t|"
+_HEADER_SEARCH_ROWS = 50
+
+Row = tuple[int, list[str]]
+
+
+def read_rows(path: Path, header_score: Callable[[list[str]], int]) -> Iterator[Row]:
+    """Numbered rows, from the one that looks most like the header under any separator, or on any sheet."""
+    _check_size(path.stat().st_size)
+    if path.suffix.lower() in (".xls", ".ods"):
+        raise UserError("this kind of spreadsheet cannot be read; save it as .xlsx or CSV")
+    is_workbook = path.suffix.lower() in (".xlsx", ".xlsm")
+    readings = _sheets(path) if is_workbook else _splittings(path)
+    headers = []
+    for reading in readings:
+        scores = [header_score(cells) for _, cells in _opening_rows(reading)]
+        if scores:
+            headers.append((max(scores), scores.index(max(scores)), reading))
+    if not headers:
+        raise UserError("the table is empty")
+    best, start, reading = max(headers, key=lambda header: header[0])
+    if is_workbook and best and sum(score == best for score, _, _ in headers) > 1:
+        raise UserError("more than one sheet looks like the label table; keep one, or join them")
+    return islice(reading(), start, None)
+
+
+def _check_size(size: int) -> None:
+    if size > MOST_BYTES:
+        raise UserError(f"the table is over the limit of {MOST_BYTES // 2**20} MB")
+
+
+def _opening_rows(reading: Callable[[], Iterator[Row]]) -> Iterator[Row]:
+    try:
+        yield from islice(reading(), _HEADER_SEARCH_ROWS)
+    except UserError:  # the wrong separator misplaces quotes; the right one reports them when its rows are read
+        return
+
+
+def _filled(rows: Iterable[Iterable[object]]) -> Iterator[Row]:
+    for number, cells in enumerate(rows, 1):
+        if any(texts := ["" if cell is None else str(cell).strip() for cell in cells]):
+            yield number, texts
+
+
+def _splittings(path: Path) -> Sequence[Callable[[], Iterator[Row]]]:
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise UserError('this is not UTF-8 text; save it as "CSV UTF-8" or .xlsx') from None
+    return [partial(_split, text, separator) for separator in _SEPARATORS]
+
+
+def _split(text: str, separator: str) -> Iterator[Row]:
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True)
+    try:
+        yield from _filled(reader)
+    except csv.Error as error:
+        raise UserError(f"line {reader.line_num} has a stray or unclosed quote ({error})") from None
+
+
+def _sheets(path: Path) -> Sequence[Callable[[], Iterator[Row]]]:
+    from openpyxl import load_workbook  # slow to import, and most tables are text
+
+    try:
+        with zipfile.ZipFile(path) as archive:
+            _check_size(sum(member.file_size for member in archive.infolist()))
+        sheets = []
+        with path.open("rb") as file:
+            for sheet in load_workbook(file, read_only=True, data_only=True).worksheets:
+                sheet.reset_dimensions()  # some programs write a wrong extent, which would cut rows off
+                sheets.append(list(_filled(sheet.iter_rows(values_only=True))))
+    except UserError:
+        raise
+    except Exception as error:  # zip, XML and openpyxl each have their own
+        raise UserError(f"the workbook is damaged, or is not .xlsx ({first_line(error)})") from error
+    return [partial(iter, rows) for rows in sheets]

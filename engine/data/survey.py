@@ -1,0 +1,86 @@
+"""One pass over a data set's images, before any slow work: what is wrong, what is usable, and what belongs together."""
+
+import hashlib
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from engine.data.groups import fingerprint, group_samples, lookalikes
+from engine.data.sample import Sample, View
+from engine.errors import Problems, UserError, located
+from engine.imaging.crop import Frame
+from engine.imaging.files import open_scan
+from engine.imaging.scan import check_one_nodule
+from engine.imaging.suitability import Unsuitable, check_suitable
+from engine.progress import progress
+from engine.tirads import score
+
+MOST_NODULES = 20_000
+
+
+@dataclass(frozen=True)
+class Survey:
+    samples: list[Sample]  # the usable ones, each with only its usable views
+    groups: NDArray[np.int64]
+    digests: list[list[str]]  # of each view's pixels
+    lookalikes: list[tuple[int, int]]  # samples that share an image or a near copy
+    left_out: list[str]
+    synthetic_only: bool
+
+    def shares_group_with(self, digests: set[str]) -> NDArray[np.bool_]:
+        """Which nodules have one of these images, or a patient or image in common with one that has."""
+        direct = np.array([not digests.isdisjoint(own) for own in self.digests], bool)
+        return np.isin(self.groups, self.groups[direct])
+
+
+def survey(samples: Sequence[Sample], problems: Problems, *, need_boxes: bool = True) -> Survey:
+    if len(samples) > MOST_NODULES:
+        raise UserError(f"there are {len(samples)} nodules; the limit is {MOST_NODULES}")
+    open_frame = lru_cache(maxsize=4)(lambda image, index: Frame(open_scan(image), index))
+    usable: list[Sample] = []
+    prints: list[NDArray[np.int8]] = []
+    keys, digests, owners, left_out = [], [], [], []
+    synthetic_only = True
+    for sample in progress("Checking images", samples):
+        with problems.noted(sample.origin):
+            frames = {view: open_frame(view.image, view.frame) for view in sample.views}
+            try:
+                views = _usable_views(sample, frames, need_boxes)
+            except Unsuitable as reason:
+                left_out.append(f"{sample.origin}: {reason}; left out")
+                continue
+            used = [open_frame(view.image, view.frame) for view in views]
+            digests.append([hashlib.sha256(frame.rgb.tobytes()).hexdigest()[:16] for frame in used])
+            keys.append([*digests[-1], *_patient_keys(sample, used)])
+            prints += map(fingerprint, used)
+            owners += [len(usable)] * len(used)
+            synthetic_only &= all(frame.scan.synthetic for frame in used)
+            usable.append(replace(sample, views=views))
+    alike = lookalikes(prints, owners)
+    return Survey(usable, group_samples(keys, alike), digests, alike, left_out, synthetic_only)
+
+
+def _usable_views(sample: Sample, frames: dict[View, Frame], need_boxes: bool) -> tuple[View, ...]:
+    if conflict := score(sample.findings).conflict:
+        raise UserError(conflict)
+    views = []
+    for view, frame in frames.items():
+        check_one_nodule(frames[sample.views[0]].scan.identity, frame.scan.identity)
+        with located(view.image.name):
+            box = view.box and frame.scan.fit(view.box)
+            if box or not need_boxes:
+                check_suitable(frame, box or frame.area_box)
+                views.append(replace(view, box=box))
+    if not views:
+        raise Unsuitable("it has no box" if frames else "it has no boxed image")
+    return tuple(views)
+
+
+def _patient_keys(sample: Sample, frames: list[Frame]) -> list[Hashable]:
+    links = [("patient", sample.patient.casefold())]
+    for frame in frames:
+        links += [("id", frame.scan.identity.patient_id), ("study", frame.scan.identity.study_uid)]
+    return [link for link in links if link[1]]

@@ -1,0 +1,70 @@
+"""Scoring a finished model on labelled nodules."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from engine.data.sample import Dataset
+from engine.data.survey import survey
+from engine.errors import Problems, UserError
+from engine.evaluation.figures import FEWEST_POINTS, projections
+from engine.evaluation.metrics import Report, measure
+from engine.evaluation.page import Page, colouring
+from engine.imaging.suitability import Unsuitable
+from engine.inference.manifest import seen_images
+from engine.inference.predictor import Predictor
+from engine.models.cmcnet import Views
+from engine.progress import progress
+
+
+def evaluate(
+    dataset: Dataset, model: Path, encoder_weights: Path | None, out: Path, say: Callable[[str], None]
+) -> Report:
+    """Nodules that the model has seen, and their patients' others, are never scored."""
+    predictor, problems = Predictor(model, encoder_weights), Problems()
+    classes = predictor.manifest.classes
+    labelled = [sample for sample in dataset.samples if sample.labels]
+    found = survey(labelled, problems, need_boxes=predictor.manifest.preprocessing.region == "box")
+    problems.raise_any()
+    seen = found.shares_group_with(seen_images(model))
+    if len(seen) and seen.all():
+        raise UserError(f"the model was trained on all of these nodules; its own figures are in {model / 'README.md'}")
+
+    refused, scored, heads, embeddings = list(found.left_out), [], [], []
+    for nodule in progress("Scoring", np.flatnonzero(~seen)):
+        try:
+            views = predictor.encode(found.samples[nodule].views)
+        except Unsuitable as reason:
+            refused.append(f"{found.samples[nodule].origin}: {reason}; left out")
+            continue
+        scored.append(nodule)
+        heads.append(predictor.network(views))
+        with torch.no_grad():
+            embeddings.append(
+                predictor.network.first(Views(*(each.to(predictor.device) for each in views))).fused.cpu()
+            )
+    for note in refused:
+        say(note)
+    if not scored:
+        raise UserError(f"{dataset.name} has no labelled nodule that the model will answer for")
+
+    method = (
+        f"{len(scored)} nodules that the model had not seen. Left out: {seen.sum()} that it had seen, "
+        f"or whose patient it had, and {len(refused)} that it declined"
+    )
+    say(method)
+    labels = [found.samples[nodule].labels for nodule in scored]
+    probabilities = {task: torch.cat([own[task] for own in heads]).double().numpy()[None] for task in classes}
+    report = measure(probabilities, classes, labels, found.groups[scored], method).report
+
+    page = Page(f"{predictor.identity} on {dataset.name}", synthetic=found.synthetic_only)
+    page.paragraph(f"{method}. The level is the network's own head. {dataset.credit}")
+    page.figures_of(report)
+    if len(scored) >= FEWEST_POINTS:
+        task, colours = colouring(labels, classes)
+        page.figure(projections(torch.cat(embeddings).numpy(), colours), f"The fused image embeddings, by {task}.")
+    context = {"model": predictor.identity, "data": dataset.name, "synthetic": found.synthetic_only}
+    page.save(out, context | report.model_dump(mode="json"))
+    return report

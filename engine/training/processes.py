@@ -1,0 +1,62 @@
+"""One training process, or several started by torchrun."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import timedelta
+
+import torch
+from torch import distributed, nn
+from torch.nn.parallel import DistributedDataParallel
+
+from engine.models.device import best_device
+
+# The others wait while the first one encodes the images.
+_PATIENCE = timedelta(hours=12)
+
+
+@dataclass(frozen=True)
+class Processes:
+    device: torch.device
+    rank: int = 0
+    count: int = 1
+
+    @property
+    def is_first(self) -> bool:
+        """Only the first process writes files and messages."""
+        return self.rank == 0
+
+    def wait_for_all(self) -> None:
+        if self.count > 1:
+            distributed.barrier()
+
+    @contextmanager
+    def first_goes_first(self) -> Iterator[None]:
+        """For work whose result the first process caches, and the others then find."""
+        if not self.is_first:
+            self.wait_for_all()
+        yield
+        if self.is_first:
+            self.wait_for_all()
+
+    def sharing_gradients(self, module: nn.Module) -> nn.Module:
+        if self.count == 1:
+            return module
+        # A batch with no labels for the text side leaves its projectors out.
+        return DistributedDataParallel(module, find_unused_parameters=True)
+
+
+@contextmanager
+def joined() -> Iterator[Processes]:
+    device = best_device()
+    if int(os.environ.get("WORLD_SIZE", "1")) == 1:
+        yield Processes(device)
+        return
+    if device.type == "cuda":
+        torch.cuda.set_device(device := torch.device("cuda", int(os.environ["LOCAL_RANK"])))
+    distributed.init_process_group("nccl" if device.type == "cuda" else "gloo", timeout=_PATIENCE)
+    try:
+        yield Processes(device, distributed.get_rank(), distributed.get_world_size())
+    finally:
+        distributed.destroy_process_group()
