@@ -6,6 +6,7 @@ import tempfile
 import time
 from collections.abc import Callable
 from contextlib import closing
+from dataclasses import replace
 from itertools import pairwise
 from multiprocessing import get_context
 from pathlib import Path
@@ -61,10 +62,12 @@ def enlarged(view: View, zoom: int) -> tuple[Path, Box]:
     return path, Box(*(edge * zoom for edge in view.box))
 
 
-def time_pair(desk: Desk, pair: list[tuple[Path, Box]], bare: float) -> None:
+def time_pair(window: MainWindow, pair: list[tuple[Path, Box]], bare: float) -> None:
+    desk = window.desk
+
     def to_suggestion(plane: Plane, box: Box) -> float:
         def job() -> None:
-            desk.set_box(plane, box)
+            desk.editor.set_box(plane, replace(desk.read.views[plane], box=box))
             wait(lambda: desk.suggester.is_current)
             assert desk.suggester.suggestion, desk.suggester.refusal
 
@@ -75,7 +78,7 @@ def time_pair(desk: Desk, pair: list[tuple[Path, Box]], bare: float) -> None:
     timer.timeout.connect(lambda: ticks.append(time.perf_counter()))
     timer.start()
     before = desk.opened
-    desk.open_files([path for path, _ in pair])
+    window.importer.open_paths([path for path, _ in pair])
     wait(lambda: desk.opened is not before)
     first = max(to_suggestion(plane, box) for plane, (_, box) in zip(Plane, pair, strict=True))
     moved = statistics.median(to_suggestion(Plane.TRANSVERSE, pair[0][1].shifted(n + 1, 0)) for n in range(MOVES))
@@ -101,7 +104,7 @@ def main() -> None:
         if desk.model.status.state == "failed":
             raise SystemExit(desk.model.status.text)
         for zoom in ZOOMS:
-            time_pair(desk, [enlarged(view, zoom) for view in sample.views], bare)
+            time_pair(window, [enlarged(view, zoom) for view in sample.views], bare)
         app, model = (psutil.Process(pid).memory_info().rss / 1e6 for pid in (None, desk.model.process.processId()))
         print(f"\nResident memory: app {app:.0f} MB + model {model:.0f} MB = {app + model:.0f} MB")
         window.close()

@@ -1,13 +1,20 @@
-"""Writing a file so that a kill leaves the old one or the new one, never half."""
+"""Hashing a file, and writing one whole."""
 
+import hashlib
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 
+def sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
 @contextmanager
 def written_whole(path: Path) -> Iterator[Path]:
+    """A kill leaves the old file or the new one, never half."""
     partial = path.with_name(f"partial{os.getpid()}-{path.name}")
     try:
         yield partial

@@ -13,7 +13,9 @@ from engine.errors import UserError
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="stn-viewer", description=__doc__, epilog=cli.RESEARCH_NOTICE)
-    parser.add_argument("paths", nargs="*", type=Path, metavar="PATH", help="one nodule's views: DICOM, PNG or JPEG")
+    parser.add_argument(
+        "paths", nargs="*", type=Path, metavar="PATH", help="a folder, DICOMDIR or zip; or one nodule's views"
+    )
     parser.add_argument("--demo", action="store_true", help="synthetic patients, in the workspace's demo folder")
     parser.add_argument("--home", type=Path, metavar="DIR", help="the workspace (default: your data folder)")
     cli.add_model_option(parser)
@@ -44,13 +46,13 @@ def _launch() -> None:
         window = MainWindow(desk, demo=options.demo)
         window.show()
         if options.paths:
-            desk.open_files(options.paths)
+            window.importer.open_paths(options.paths)
         elif last := workspace.last_edited():
-            desk.open_read(last)
+            desk.open_study(*last)
         elif options.demo:
             from stn_viewer.demo import fill_demo
 
-            desk.open_with(lambda: fill_demo(workspace), "Simulating the demo's images…")
+            desk.open_with(lambda: (fill_demo(workspace), None), "Simulating the demo's images…")
         application.exec()
 
 

@@ -64,6 +64,22 @@ def workspace(tmp_path):
     opened.close()
 
 
+@pytest.fixture
+def sit_down(qtbot, tmp_path):
+    from reader import Reader
+
+    readers = []
+
+    def open_window(model=tmp_path / "no-model"):
+        readers.append(Reader(tmp_path / "home", model))
+        return readers[-1]
+
+    yield open_window
+    for reader in readers:
+        reader.close()
+        reader.window.deleteLater()
+
+
 @pytest.fixture(autouse=True)
 def no_leaked_loader():
     yield

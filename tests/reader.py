@@ -5,7 +5,7 @@ import time
 from PySide6.QtCore import QMimeData, QPoint, QPointF, Qt, QUrl
 from PySide6.QtGui import QDragEnterEvent, QDropEvent, QKeySequence
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QApplication
+from PySide6.QtWidgets import QApplication, QDialog
 
 from engine.imaging.geometry import Box
 from stn_viewer.store.workspace import Workspace
@@ -20,6 +20,7 @@ LEFT, NO_MODIFIER = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
 class Reader:
     def __init__(self, home, model):
         apply_theme(QApplication.instance())
+        self.gestures = 0
         self.workspace = Workspace(home, "reader")
         self.desk = Desk(self.workspace, ModelClient(model))
         self.window = MainWindow(self.desk)
@@ -29,7 +30,8 @@ class Reader:
         self.wait(self.window.isActiveWindow)
 
     def close(self):
-        self.window.close()
+        if self.window.isVisible():
+            self.window.close()
         self.workspace.close()
 
     @staticmethod
@@ -50,20 +52,29 @@ class Reader:
         self.settle()
 
     def settle(self):
-        self.wait(lambda: not self.window.statusBar().activity.text().startswith("Opening"))
-        QTest.qWait(30)
+        window = self.window
+        for _ in range(3):  # one job's end may start another
+            self.wait(lambda: not window.statusBar().activity.text().endswith("…") and not window.importer.is_loading())
+            self.wait(lambda: not any(pane.is_loading for pane in window.panes.values()))
+            finished = []
+            self.desk.background.run(lambda: None, finished.append, finished.append)
+            self.wait(finished.__len__)
 
     def press(self, *keys):
         for key in keys:
+            self.gestures += 1
             combination = QKeySequence(key)[0]
-            QTest.keyClick(self.window.windowHandle(), combination.key(), combination.keyboardModifiers())
+            target = QApplication.activeModalWidget() or self.window
+            QTest.keyClick(target.windowHandle(), combination.key(), combination.keyboardModifiers())
 
     def click(self, widget, at=None):
-        at = widget.mapTo(self.window, at or widget.rect().center())
-        QTest.mouseClick(self.window.windowHandle(), LEFT, NO_MODIFIER, at)
+        self.gestures += 1
+        at = widget.mapTo(widget.window(), at or widget.rect().center())
+        QTest.mouseClick(widget.window().windowHandle(), LEFT, NO_MODIFIER, at)
 
     def drag(self, plane, start, end, button=LEFT, *, release=True):
         """From one image pixel to another."""
+        self.gestures += 1
         canvas, handle = self.window.panes[plane].canvas, self.window.windowHandle()
         corners = canvas.to_screen(Box(*start, *start)).center(), canvas.to_screen(Box(*end, *end)).center()
         first, last = (canvas.viewport().mapTo(self.window, QPointF(corner)).toPoint() for corner in corners)
@@ -73,6 +84,38 @@ class Reader:
         self.release = lambda: QTest.mouseRelease(handle, button, NO_MODIFIER, last)
         if release:
             self.release()
+
+    def type(self, text):
+        for character in text:
+            QTest.keyClick(QApplication.focusWidget(), character)
+
+    def dialog(self, kind=QDialog):
+        """The one that is open, once it has the keyboard."""
+        self.wait(lambda: any(each.isVisible() for each in self.window.findChildren(kind)), 5)
+        dialog = next(each for each in self.window.findChildren(kind) if each.isVisible())
+        dialog.activateWindow()
+        self.wait(dialog.isActiveWindow, 5)
+        return dialog
+
+    def back_to_window(self):
+        self.window.activateWindow()
+        self.wait(self.window.isActiveWindow, 5)
+        self.settle()
+
+    def sign(self):
+        self.press("Ctrl+Return")
+        self.dialog()
+        self.press("Return")
+        self.back_to_window()
+
+    def choose(self, choice, starting):
+        """From a drop-down list."""
+        self.click(choice)
+        view = choice.view()
+        row = next(row for row in range(choice.count()) if choice.itemText(row).startswith(starting))
+        view.setCurrentIndex(view.model().index(row, 0))
+        QTest.keyClick(view, Qt.Key.Key_Return)
+        self.back_to_window()
 
     def draw(self, plane, box):
         self.drag(plane, box[:2], box[2:])

@@ -1,9 +1,13 @@
 """Helpers that several test files share."""
 
+import os
+import shutil
+import socket
 import subprocess
 import sys
 
 import pydicom
+import pytest
 
 
 def run_module(module, *arguments, **options):
@@ -27,3 +31,26 @@ def altered_dicom(source, target, pixels=None, photometric="MONOCHROME2", **elem
 
 def images(sample):
     return [view.image for view in sample.views]
+
+
+def opened_study(workspace, paths):
+    return workspace.open(workspace.intake.views(paths)[0])
+
+
+def dicom_errors(path):
+    """What dciodvfy calls errors."""
+    result = subprocess.run([program("dciodvfy"), path], capture_output=True, text=True, errors="replace")
+    return [line for line in result.stderr.splitlines() if line.startswith(("Error", "Abort"))]
+
+
+def program(name):
+    """One of Debian's that the README's test command does not install. CI does."""
+    if path := shutil.which(name, path=os.environ["PATH"] + os.pathsep + "/usr/sbin"):
+        return path
+    assert not os.environ.get("CI"), f"{name} is not installed"
+    return pytest.skip(f"{name} is not installed")
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]

@@ -8,7 +8,7 @@ from stn_viewer.review.box_editing import Grip, dragged, grip_at
 from stn_viewer.review.history import History
 from stn_viewer.review.open_read import OpenRead
 from stn_viewer.review.planes import assign_planes
-from stn_viewer.review.read import Read, SizeSource
+from stn_viewer.review.read import Read
 
 BOUNDS = Box(0, 0, 200, 150)
 boxes = st.builds(
@@ -42,11 +42,11 @@ def test_any_box_can_be_taken_by_its_middle_edge_or_corner(box, reach):
 @given(st.lists(st.sampled_from(["edit", "nudge", "undo", "redo"]), max_size=30))
 def test_undo_and_redo_match_a_plain_timeline_and_replay_from_the_log(steps):
     log = []
-    opened = OpenRead(None, Read(), 0, History(), {}, lambda _, change: log.append(change))
+    opened = OpenRead(1, 1, 1, Read(), 0, History(), {}, lambda _, change: log.append(change))
     timeline, place, nudging = [Read()], 0, False
     for number, step in enumerate(steps, 1):
         if step in ("edit", "nudge"):
-            read = Read().with_size(Size(number), SizeSource.TYPED)
+            read = Read().with_typed_sizes([Size(number)])
             opened.edit(step, read, repeating=step == "nudge")
             place += not (nudging and step == "nudge")
             timeline[place:], nudging = [read], step == "nudge"

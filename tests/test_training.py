@@ -2,7 +2,6 @@
 
 import json
 import os
-import socket
 import subprocess
 import sys
 import time
@@ -13,7 +12,7 @@ import pytest
 import torch
 from PIL import Image
 from safetensors.torch import load_file
-from support import run_module
+from support import free_port, run_module
 
 from engine.assets import starter_folder
 from engine.data.sample import Dataset, View
@@ -99,8 +98,7 @@ def test_two_processes_take_the_same_steps_as_one(phantom_set, encoder_weights, 
     rows = [f"{sample.id},{role}" for sample, role in zip(read_dataset(phantom_set).samples, roles, strict=True)]
     (splits := tmp_path / "splits.csv").write_text("\n".join(["id,split", *rows]))
     train(read_dataset(phantom_set), tmp_path / "one", build_recipe(settings), Sources(splits=splits), ALONE, print)
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        launch = ["--nproc-per-node=2", "--master-addr=127.0.0.1", f"--master-port={probe.getsockname()[1]}"]
+    launch = ["--nproc-per-node=2", "--master-addr=127.0.0.1", f"--master-port={free_port()}"]
     given = ["-m", "engine.train", "--splits", splits, *arguments(phantom_set, tmp_path / "two", settings)]
     loopback = {"CUDA_VISIBLE_DEVICES": ""} | ({"GLOO_SOCKET_IFNAME": "lo"} if sys.platform == "linux" else {})
     result = run_module("torch.distributed.run", *launch, *given, env=os.environ | loopback)

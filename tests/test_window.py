@@ -20,7 +20,7 @@ from engine.assets import starter_folder
 from engine.data.sources import read_dataset
 from engine.imaging.geometry import Box, Plane
 from engine.tirads import Feature, Findings, Location, Size
-from stn_viewer.review.read import SizeSource
+from stn_viewer.review.measurement import SizeSource
 from stn_viewer.store.workspace import DATABASE_FILE
 from stn_viewer.ui.commands import commands
 
@@ -31,20 +31,6 @@ BOX = Box(150, 120, 300, 230)
 def near(box):
     """A screen pixel is a little over one image pixel."""
     return pytest.approx(tuple(box), abs=2)
-
-
-@pytest.fixture
-def sit_down(qtbot, tmp_path):
-    readers = []
-
-    def open_window(model=tmp_path / "no-model"):
-        readers.append(Reader(tmp_path / "home", model))
-        qtbot.addWidget(readers[-1].window)
-        return readers[-1]
-
-    yield open_window
-    for reader in readers:
-        reader.close()
 
 
 @pytest.fixture
@@ -90,7 +76,7 @@ def test_a_killed_app_leaves_the_read_whole(source, request, sit_down, phantoms,
     read = reader.desk.read
     assert repr(read) == left
     assert [reader.box(plane) for plane in Plane] == [near(view.box) for view in views]
-    assert (read.findings.margin, read.location, read.size) == ("extrathyroidal", Location.LEFT, Size(124))
+    assert (read.findings.margin, read.location, read.sizes[0].size) == ("extrathyroidal", Location.LEFT, Size(124))
     assert reader.window.reader_card.level.text() in ("TR4", "TR5")
     assert reader.desk.suggester.suggestion.model_dump(mode="json") == suggested
 
@@ -141,29 +127,31 @@ def test_level_advice_and_caption_follow_the_answers(reader):
     assert card.detail.text().startswith("Size needed")
     assert card.caption.text().startswith("A thyroid nodule in the right lobe, showing solid")
     reader.draw(TRANS, BOX)
-    assert "15 mm, estimated" in card.facts.text()
+    assert card.detail.text().startswith("Size needed")  # the longitudinal view might be longer
+    reader.draw(LONG, BOX)
+    assert "15\u00a0mm, estimated" in card.facts.text()
     reader.press("N")
     assert "estimated" not in card.facts.text()
-    assert reader.desk.read.size_source is SizeSource.BOX
+    assert reader.desk.read.sizes[0].source is SizeSource.BOX
     reader.press("M", "9", "Return")
     assert card.detail.text().startswith("No FNA")
     reader.press("8", "0")
-    assert (card.level.text(), card.facts.text()) == ("TR5", "8 points · highly suspicious · 9 mm")
+    assert (card.level.text(), card.facts.text()) == ("TR5", "8 points · 9\u00a0mm · highly\u00a0suspicious")
     reader.press("A")
     assert (card.level.text(), card.facts.text()) == ("TR–", "The answers conflict")
 
 
 def test_a_typed_size_is_never_lost_misread_or_given_to_another_nodule(reader):
-    first = reader.desk.opened.summary.read_id
+    study_id = reader.desk.study.summary.study_id
     reader.press("M", "1", ",", "2", "C", "M")
     reader.click(reader.window.patient.add)
     reader.settle()
-    assert (reader.desk.opened.summary.nodule_number, reader.desk.read.size) == (2, None)
-    assert reader.workspace.open(first).read.size == Size(120)
+    assert (reader.desk.opened.number, reader.desk.read.sizes) == (2, ())
+    assert reader.workspace.open(study_id).nodules[0].read.sizes[0].size == Size(120)
     reader.press("M", "7", "X", "Return")
     assert "not a size" in reader.problem
     reader.press("M", "7", "Esc", "R")
-    assert (reader.desk.read.size, reader.desk.read.findings) == (None, Findings("solid"))
+    assert (reader.desk.read.sizes, reader.desk.read.findings) == ((), Findings("solid"))
 
 
 def test_zoom_pan_and_brightness_leave_the_read_alone(reader):
@@ -275,7 +263,7 @@ def test_suggestions_follow_the_drag_and_never_become_answers(assisted, phantoms
     assisted.wait(lambda: answers)
     assert answers[0][1].suggestion is not None
     assert assisted.desk.suggester.suggestion is None
-    assert assisted.workspace.suggestions.latest(assisted.desk.opened.summary.read_id, assisted.desk.read) is None
+    assert assisted.workspace.suggestions.latest(assisted.desk.opened.read_id, assisted.desk.read) is None
 
 
 def test_a_dead_model_process_is_restarted(assisted):

@@ -10,9 +10,10 @@ from pydicom import Dataset, dcmread, uid
 from pydicom.pixels import apply_color_lut, get_decoder, pixel_array
 
 from engine.errors import UserError
-from engine.imaging.dicom_header import read_aspect, read_identity, read_scale, text_of
+from engine.imaging.dicom_header import read_aspect, read_frame_ms, read_identity, read_order, read_scale, text_of
+from engine.imaging.gdcm_process import decode_with_gdcm
 from engine.imaging.geometry import Box
-from engine.imaging.scan import SYNTHETIC_MARK, Pixels, Scan, grey_to_rgb, to_8_bits
+from engine.imaging.scan import SYNTHETIC_MARK, NoImage, Pixels, Scan, grey_to_rgb, to_8_bits
 
 # Keyed by (implicit VR, little endian).
 _PLAIN_SYNTAXES: dict[tuple[bool | None, bool | None], uid.UID] = {
@@ -22,6 +23,7 @@ _PLAIN_SYNTAXES: dict[tuple[bool | None, bool | None], uid.UID] = {
 }
 # Without a preamble, a file begins with an element of group 0002 or 0008.
 _FIRST_GROUPS = (b"\x02\x00", b"\x08\x00", b"\x00\x08")
+_NOT_IMAGES = ("SR", "PR", "KO", "DOC")
 
 
 def has_dicom_signature(start: bytes) -> bool:
@@ -30,6 +32,10 @@ def has_dicom_signature(start: bytes) -> bool:
 
 def read_dicom(path: Path) -> Scan:
     header = dcmread(path, force=True, defer_size="256 KB")
+    if "PixelData" not in header and (
+        text_of(header, "Modality") in _NOT_IMAGES or "DirectoryRecordSequence" in header
+    ):
+        raise NoImage("this DICOM file is a report or an index, not an image")
     if "PixelData" not in header or "Rows" not in header:
         raise UserError("this DICOM file holds no image, or is cut off")
     syntax = header.file_meta.get("TransferSyntaxUID")
@@ -48,6 +54,9 @@ def read_dicom(path: Path) -> Scan:
         modality=text_of(header, "Modality"),
         description=f"{text_of(header, 'SeriesDescription')} {text_of(header, 'ImageComments')}".strip(),
         synthetic=text_of(header, "Manufacturer") == SYNTHETIC_MARK,
+        instance_uid=text_of(header, "SOPInstanceUID"),
+        order=read_order(header),
+        frame_ms=read_frame_ms(header),
     )
     _swap_big_endian_palette(header)
     return scan
@@ -71,8 +80,17 @@ def _swap_big_endian_palette(header: Dataset) -> None:
             header[keyword].value = np.frombuffer(table, np.uint16).byteswap().tobytes()
 
 
+def _stored_values(source: Path | Dataset, header: Dataset, frame: int) -> NDArray[Any]:
+    syntax = header.file_meta.TransferSyntaxUID
+    others = [plugin for plugin in get_decoder(syntax).available_plugins if plugin != "gdcm"]
+    needs_gdcm = not others or (syntax == uid.JPEGExtended12Bit and header.BitsStored > 8)
+    if syntax.is_compressed and needs_gdcm and isinstance(source, Path):
+        return decode_with_gdcm(source, frame)
+    return pixel_array(source, index=frame, decoding_plugin=next(iter(others), ""))
+
+
 def _decode(source: Path | Dataset, header: Dataset, frame: int) -> Pixels:
-    values: NDArray[Any] = pixel_array(source, index=frame)  # YBR comes back as RGB already
+    values = _stored_values(source, header, frame)  # YBR comes back as RGB already
     photometric = text_of(header, "PhotometricInterpretation")
     if photometric == "PALETTE COLOR":
         colours = apply_color_lut(values, header)[..., :3]

@@ -39,6 +39,26 @@ def _date(text: str) -> date | None:
         return None
 
 
+def read_order(header: Dataset) -> str:
+    """By series, then instance, then time. Numbers come first because times are often malformed or absent."""
+    series, instance = (int(_number(header, keyword)) % 10**9 for keyword in ("SeriesNumber", "InstanceNumber"))
+    times = (text_of(header, keyword).replace(":", "") for keyword in ("AcquisitionTime", "ContentTime"))
+    return f"{series:09} {instance:09} {next(filter(None, times), '')}"
+
+
+def read_frame_ms(header: Dataset) -> float:
+    rate = _number(header, "RecommendedDisplayFrameRate") or _number(header, "CineRate")
+    return min(max(_number(header, "FrameTime") or 1000 / (rate or 30), 10), 2000)
+
+
+def _number(header: Dataset, keyword: str) -> float:
+    try:
+        value = float(header.get(keyword) or 0)
+    except (ValueError, TypeError, OverflowError):
+        return 0
+    return value if math.isfinite(value) else 0
+
+
 def read_scale(header: Dataset, image: Box) -> Scale:
     if items := header.get("SequenceOfUltrasoundRegions"):
         return Scale.checked([region for item in items if (region := _tissue_region(item))], image)

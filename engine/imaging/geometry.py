@@ -10,6 +10,8 @@ from engine.errors import UserError
 
 SMALLEST_SIDE = 4
 
+Point = tuple[float, float]
+
 
 class Plane(StrEnum):
     TRANSVERSE = "transverse"

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from engine.imaging.geometry import Box
+from engine.imaging.geometry import Box, Point
 
 # Scanners often end a region one pixel past the image. Any more means that the image was resized or cropped.
 _OVERHANG_PX = 2
@@ -42,6 +42,15 @@ class Scale:
             return None
         return box.width * holder.mm_per_px[0], box.height * holder.mm_per_px[1]
 
+    def length(self, start: Point, end: Point) -> float | None:
+        """Millimetres between two points, under the same rule."""
+        (x0, x1), (y0, y1) = sorted((start[0], end[0])), sorted((start[1], end[1]))
+        left, top = math.floor(x0), math.floor(y0)
+        around = Box(left, top, max(math.ceil(x1), left + 1), max(math.ceil(y1), top + 1))
+        if (sides := self.measure(around)) is None:
+            return None
+        return math.hypot((x1 - x0) * sides[0] / around.width, (y1 - y0) * sides[1] / around.height)
+
     @property
     def why_unmeasured(self) -> str:
-        return "the box is not inside one calibrated region" if self.regions else self.why_none
+        return "it is not inside one calibrated region" if self.regions else self.why_none

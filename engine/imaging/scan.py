@@ -47,6 +47,10 @@ class Identity:
         return self.patient_id == other.patient_id != "" or self.study_uid == other.study_uid != ""
 
 
+class NoImage(UserError):
+    """A sound DICOM file of another kind, such as a report."""
+
+
 def check_one_nodule(first: Identity, second: Identity) -> None:
     """Refuse two images as views of one nodule where their headers say that they are not."""
     if first.is_blank or second.is_blank:
@@ -71,6 +75,9 @@ class Scan:
     modality: str = ""
     description: str = ""
     synthetic: bool = False
+    instance_uid: str = ""  # blank for a PNG or JPEG
+    order: str = ""  # sorts a study's images as they were acquired
+    frame_ms: float = 1000 / 30
 
     def __post_init__(self) -> None:
         if self.rows * self.cols > MOST_PIXELS:

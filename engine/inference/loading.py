@@ -5,10 +5,11 @@ from pathlib import Path
 from safetensors.torch import load_file
 
 from engine.errors import UserError
+from engine.files import sha256
 from engine.inference.manifest import ENCODER_PREFIX, WEIGHTS_FILE, Manifest
 from engine.models.cmcnet import CMCNet, Ensemble
 from engine.models.encoder import ViewEncoder
-from engine.models.hub import DownloadProgress, fetch_weights, sha256
+from engine.models.hub import DownloadProgress, fetch_weights
 from engine.models.trunks import State, load_strictly
 
 _MISFIT = "the model's weights do not fit its manifest"

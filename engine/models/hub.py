@@ -1,6 +1,5 @@
 """Pretrained weights: from the model hub by name, or from a folder. The hub is asked only for what is not here."""
 
-import hashlib
 import io
 from collections.abc import Callable
 from pathlib import Path
@@ -13,11 +12,6 @@ from engine.errors import UserError, first_line
 from engine.models.encoder_spec import EncoderSpec
 
 DownloadProgress = Callable[[int, int], None]  # bytes so far, bytes in all
-
-
-def sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def fetch_weights(spec: EncoderSpec, local: Path | None = None, progress: DownloadProgress | None = None) -> Path:

@@ -9,8 +9,8 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from engine.errors import UserError, first_line
+from engine.files import sha256
 from engine.models.encoder_spec import EncoderSpec
-from engine.models.hub import sha256
 from engine.models.samus import SamusEncoder
 
 State = dict[str, Tensor]

@@ -15,11 +15,15 @@ from engine.tirads.descriptors import (
 )
 from engine.tirads.growth import Growth, growth
 from engine.tirads.scoring import Level, Score, counts_other_features, level_of, score
-from engine.tirads.size import Size, shape_of
+from engine.tirads.size import Size, parse_sizes, shape_of, volume_ml
+
+# Recorded in signed reports. Raise it whenever a level or advice could change.
+RULES_VERSION = "ACR TI-RADS 2017, rules 1"
 
 __all__ = [
     "DESCRIPTORS",
     "NO_FOCI",
+    "RULES_VERSION",
     "Advice",
     "Feature",
     "Findings",
@@ -36,10 +40,12 @@ __all__ = [
     "join_foci",
     "level_of",
     "meanings",
+    "parse_sizes",
     "parts",
     "prioritise",
     "recommend",
     "score",
     "shape_of",
+    "volume_ml",
     "years_to_next_scan",
 ]

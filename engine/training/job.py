@@ -13,12 +13,13 @@ from torch import Tensor
 from engine.data.sample import Sample
 from engine.data.survey import Survey
 from engine.errors import UserError, first_line
+from engine.files import sha256
 from engine.imaging.crop import Preprocessing
 from engine.models.architecture import Architecture, Design
 from engine.models.cmcnet import Ensemble
 from engine.models.encoder import ViewEncoder
 from engine.models.encoder_spec import encoder_named
-from engine.models.hub import fetch_weights, sha256
+from engine.models.hub import fetch_weights
 from engine.models.text import embed_captions
 from engine.models.trunks import State
 from engine.tirads import Feature, Findings, caption

@@ -9,6 +9,7 @@ from safetensors.torch import save
 from engine.data.sample import Dataset
 from engine.evaluation.card import model_card
 from engine.evaluation.metrics import Report
+from engine.files import sha256
 from engine.inference.manifest import (
     CARD_FILE,
     ENCODER_PREFIX,
@@ -21,7 +22,6 @@ from engine.inference.manifest import (
 )
 from engine.models.cmcnet import Ensemble
 from engine.models.encoder import ViewEncoder
-from engine.models.hub import sha256
 from engine.training.corpus import Corpus
 from engine.training.recipe import Recipe
 

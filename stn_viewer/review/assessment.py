@@ -3,7 +3,10 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from engine.imaging.geometry import Plane
 from engine.tirads import Recommendation, Score, Size, caption, recommend, score
+from stn_viewer.review.measurement import ACROSS, AXES, Axis, Measurement, SizeSource
+from stn_viewer.review.measuring import scale_of
 from stn_viewer.review.read import Read
 from stn_viewer.review.records import Picture
 
@@ -11,35 +14,39 @@ from stn_viewer.review.records import Picture
 @dataclass(frozen=True)
 class Assessment:
     score: Score
-    size: Size | None  # the one that the advice rests on
-    size_is_estimate: bool
-    box_size: Size | None
-    why_no_box_size: str
+    size: Size | None  # the largest diameter, which the advice rests on
+    estimates: tuple[Measurement, ...]  # from the boxes, for the axes that are not measured
+    unmeasured: tuple[Axis, ...]
     recommendation: Recommendation | None
     caption: str
 
+    @property
+    def size_is_estimate(self) -> bool:
+        return self.size is not None and bool(self.unmeasured)
+
 
 def assess(read: Read, pictures: Mapping[int, Picture]) -> Assessment:
-    box_size, why_not = _box_size(read, pictures)
-    size, result = read.size or box_size, score(read.findings)
-    return Assessment(
-        score=result,
-        size=size,
-        size_is_estimate=size is not None and read.size is None,
-        box_size=box_size,
-        why_no_box_size=why_not,
-        recommendation=recommend(result, size),
-        caption=caption(read.findings, read.location),
-    )
+    unmeasured = unmeasured_axes(read)
+    from_boxes = _box_sizes(read, pictures)
+    estimates = tuple(Measurement(axis, from_boxes[axis], SizeSource.BOX) for axis in unmeasured if axis in from_boxes)
+    # An axis with no size at all might be the longest.
+    size = max(each.size for each in (*read.sizes, *estimates)) if len(estimates) == len(unmeasured) else None
+    result = score(read.findings)
+    advised = recommend(result, size, biopsied=read.biopsy is not None)
+    return Assessment(result, size, estimates, unmeasured, advised, caption(read.findings, read.location))
 
 
-def _box_size(read: Read, pictures: Mapping[int, Picture]) -> tuple[Size | None, str]:
-    """The longest side of any box. One box that cannot be measured might be the longest, so then there is none."""
-    sides: list[float] = []
-    for view in read.views.values():
-        if view.box:
-            scale = pictures[view.image_id].scan.scale
-            if (measured := scale.measure(view.box)) is None:
-                return None, scale.why_unmeasured
-            sides += measured
-    return (Size.from_mm(max(sides)), "") if sides else (None, "there is no box yet")
+def unmeasured_axes(read: Read) -> tuple[Axis, ...]:
+    """Of those that the read's views show. A typed largest diameter needs no others."""
+    measured = {each.axis for each in read.sizes}
+    shown = {Axis.DEPTH, *(ACROSS[plane] for plane in read.views or Plane)}
+    return () if Axis.LARGEST in measured else tuple(axis for axis in AXES if axis in shown - measured)
+
+
+def _box_sizes(read: Read, pictures: Mapping[int, Picture]) -> dict[Axis, Size]:
+    sizes: dict[Axis, Size] = {}
+    for plane, view in read.views.items():
+        if view.box and (sides := scale_of(read, pictures[view.image_id]).measure(view.box)):
+            sizes[ACROSS[plane]] = Size.from_mm(sides[0])
+            sizes.setdefault(Axis.DEPTH, Size.from_mm(sides[1]))  # the transverse one, where there are both
+    return sizes

@@ -7,24 +7,31 @@ from engine.data.sample import View
 from engine.imaging.geometry import Plane
 from stn_viewer.review.history import Change, ChangeKind, History
 from stn_viewer.review.read import Read
-from stn_viewer.review.records import Picture, ReadSummary
+from stn_viewer.review.records import Picture
 
 Save = Callable[[int, Change], None]  # given the revision that the change was made to
 
 
-@dataclass
+@dataclass(eq=False)
 class OpenRead:
-    summary: ReadSummary
+    read_id: int
+    nodule_id: int
+    number: int
     read: Read
     revision: int
     history: History
-    pictures: dict[int, Picture]  # every image that undo or redo can bring back
+    pictures: dict[int, Picture]  # shared with the study
     save: Save
     _repeating: str | None = field(default=None, init=False)
 
     def picture(self, plane: Plane) -> Picture | None:
         view = self.read.views.get(plane)
         return self.pictures[view.image_id] if view else None
+
+    def reachable_images(self) -> set[int]:
+        """Those on screen, and those that undo or redo can bring back."""
+        reads = [self.read, *(each.before for each in self.history.done), *(each.after for each in self.history.undone)]
+        return {view.image_id for read in reads for view in read.views.values()}
 
     def model_views(self, read: Read) -> tuple[View, ...]:
         return tuple(

@@ -18,12 +18,16 @@ class Archive:
     def path(self, sha256: str) -> Path:
         return self._folder / sha256[:2] / sha256
 
+    def scratch(self) -> tempfile.TemporaryDirectory[str]:
+        """For patients' files on their way in. The system's own temporary folder is shared, and may be small."""
+        return tempfile.TemporaryDirectory(dir=self._folder, prefix=".incoming-")
+
     def add(self, source: Path) -> str:
         """Copy a file in, and return its hash once the copy is on disk. Adding it again mends a damaged copy."""
         if source.stat().st_size > MOST_BYTES:
             raise UserError(f"{source}: the file is over the limit of {MOST_BYTES // 2**30} GB")
         digest = hashlib.sha256()
-        with tempfile.TemporaryDirectory(dir=self._folder, prefix=".incoming-") as scratch:
+        with self.scratch() as scratch:
             partial = Path(scratch) / "image"
             with source.open("rb") as original, partial.open("wb") as copy:
                 while block := original.read(2**20):

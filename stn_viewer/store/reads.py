@@ -3,49 +3,59 @@
 from typing import Any
 
 from pydantic import TypeAdapter
-from sqlalchemy import delete, select
+from sqlalchemy import Select, delete, select
 from sqlalchemy.orm import Session
 
 from engine.errors import UserError
-from engine.imaging.geometry import Box, Plane
-from engine.tirads import Feature, Findings, Location, Size
+from engine.imaging.geometry import Box
+from engine.tirads import Feature
 from stn_viewer.review.history import Change, ChangeKind
-from stn_viewer.review.read import Read, ReadView, SizeSource
-from stn_viewer.review.records import ReadSummary
-from stn_viewer.store.studies import identity_of
-from stn_viewer.store.tables import ChangeRow, NoduleRow, ReadRow, ViewRow
+from stn_viewer.review.read import Read
+from stn_viewer.store.studies import new_nodule
+from stn_viewer.store.tables import ChangeRow, NoduleRow, ReadRow, ReportRow, ViewRow
 
 _SNAPSHOT = TypeAdapter(Read)
+_PLAIN_COLUMNS = (
+    "location",
+    "pole",
+    "sizes",
+    "calibrations",
+    "biopsy",
+    "override",
+    "override_reason",
+    "prior_nodule_id",
+    "removed",
+)
 
 
 class ChangedElsewhere(UserError):
-    """Another window saved this read first."""
+    """Another window saved first."""
+
+    def __init__(self, message: str = "this study was changed in another window, and now shows those changes") -> None:
+        super().__init__(message)
 
 
-def summary_of(row: ReadRow) -> ReadSummary:
-    study = row.nodule.study
-    return ReadSummary(
-        row.id, study.id, row.nodule.number, identity_of(study), study.first_file, study.synthetic, _findings(row)
-    )
+def reads_of(study_id: int, reader_id: int) -> Select[Any]:
+    query = select(ReadRow).join(ReadRow.nodule).where(NoduleRow.study_id == study_id, ReadRow.reader_id == reader_id)
+    return query.order_by(NoduleRow.number)
 
 
-def _findings(row: ReadRow) -> Findings:
-    return Findings(*(getattr(row, feature) for feature in Feature))
+def is_signed(session: Session, study_id: int, reader_id: int) -> bool:
+    return bool(session.scalar(select(ReportRow.signed_sha256).filter_by(study_id=study_id, reader_id=reader_id)))
+
+
+def check_unsigned(session: Session, study_id: int, reader_id: int) -> None:
+    if is_signed(session, study_id, reader_id):
+        raise ChangedElsewhere("this study is signed, and takes only addenda")
 
 
 def load_read(session: Session, row: ReadRow) -> Read:
-    read = Read(
-        findings=_findings(row),
-        location=Location(row.location) if row.location else None,
-        size=Size(row.size_tenths_mm) if row.size_tenths_mm else None,
-        size_source=SizeSource(row.size_source) if row.size_source else None,
-    )
+    values = {name: getattr(row, name) for name in _PLAIN_COLUMNS}
+    values["findings"] = {feature.value: getattr(row, feature) for feature in Feature}
     for view in session.scalars(select(ViewRow).filter_by(read_id=row.id)):
-        corners = [corner for corner in (view.x0, view.y0, view.x1, view.y1) if corner is not None]
-        read = read.with_view(
-            Plane(view.plane), ReadView(view.image_id, view.frame, Box(*corners) if corners else None)
-        )
-    return read
+        box = None if view.x0 is None else [getattr(view, corner) for corner in Box._fields]
+        values[view.plane] = {"image_id": view.image_id, "frame": view.frame, "box": box}
+    return _SNAPSHOT.validate_python(values)
 
 
 def load_log(session: Session, read_id: int) -> list[Change]:
@@ -56,17 +66,27 @@ def load_log(session: Session, read_id: int) -> list[Change]:
     ]
 
 
-def create_read(session: Session, nodule: NoduleRow, reader_id: int, read: Read) -> int:
-    session.add(row := ReadRow(nodule=nodule, reader_id=reader_id))
-    session.flush()
+def create_read(session: Session, study_id: int, reader_id: int, read: Read) -> int:
+    check_unsigned(session, study_id, reader_id)
+    row = ReadRow(nodule=new_nodule(session, study_id), reader_id=reader_id)
     _write(session, row, read)
     return row.id
 
 
+def start_read(session: Session, study_id: int, reader_id: int, read: Read) -> int:
+    """In the blank nodule that a study opens with, if that is still untouched."""
+    for row in session.scalars(reads_of(study_id, reader_id)):
+        if row.revision == 0 and (blank := load_read(session, row)) == Read():
+            save_change(session, row.id, 0, Change(ChangeKind.EDIT, "open views", blank, read))
+            return row.id
+    return create_read(session, study_id, reader_id, read)
+
+
 def save_change(session: Session, read_id: int, revision: int, change: Change) -> None:
     row = session.get_one(ReadRow, read_id)
+    check_unsigned(session, row.nodule.study_id, row.reader_id)
     if row.revision != revision:
-        raise ChangedElsewhere("this read was changed in another window, and now shows those changes")
+        raise ChangedElsewhere
     row.revision += 1
     _write(session, row, change.after)
     before, after = (_SNAPSHOT.dump_python(read, mode="json") for read in (change.before, change.after))
@@ -78,10 +98,11 @@ def save_change(session: Session, read_id: int, revision: int, change: Change) -
 
 
 def _write(session: Session, row: ReadRow, read: Read) -> None:
-    for feature in Feature:
-        setattr(row, feature, read.findings[feature])
-    row.location, row.size_source = read.location, read.size_source
-    row.size_tenths_mm = read.size.tenths if read.size else None
+    values = _SNAPSHOT.dump_python(read, mode="json")
+    for name, value in ({name: values[name] for name in _PLAIN_COLUMNS} | values["findings"]).items():
+        setattr(row, name, value)
+    session.add(row)
+    session.flush()
     session.execute(delete(ViewRow).filter_by(read_id=row.id))
     for plane, view in read.views.items():
         corners: dict[str, Any] = view.box._asdict() if view.box else {}

@@ -1,22 +1,13 @@
 """Filing images under the right patient and study."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from engine.imaging.scan import Identity, Scan
+from engine.imaging.scan import Identity
+from stn_viewer.store.arrivals import Arrival
 from stn_viewer.store.tables import ImageRow, NoduleRow, PatientRow, StudyRow
-
-
-@dataclass(frozen=True)
-class Arrival:
-    """An image that is in the archive, and not yet in the database."""
-
-    file_name: str
-    sha256: str
-    scan: Scan
 
 
 def identity_of(study: StudyRow) -> Identity:
@@ -24,8 +15,8 @@ def identity_of(study: StudyRow) -> Identity:
     return Identity(patient.identifier, patient.issuer, patient.name, patient.birth_date, study.uid, study.study_date)
 
 
-def study_for(session: Session, arrivals: Sequence[Arrival]) -> StudyRow:
-    """The study that these images, opened together, belong to."""
+def study_for(session: Session, arrivals: Sequence[Arrival], label: str = "") -> StudyRow:
+    """The study that these images, opened together, belong to. `label` names a new one that has no patient."""
     lead = next((arrival for arrival in arrivals if not arrival.scan.identity.is_blank), arrivals[0])
     identity = lead.scan.identity
     if identity.study_uid:
@@ -34,11 +25,13 @@ def study_for(session: Session, arrivals: Sequence[Arrival]) -> StudyRow:
                 return study
     elif filed := _study_holding(session, {arrival.sha256 for arrival in arrivals}):
         return filed
+    label = label or lead.file_name
     study = StudyRow(
         patient=_patient_for(session, identity),
         uid=identity.study_uid,
         study_date=identity.study_date,
-        first_file=lead.file_name,
+        first_file=label,
+        search_text=f"{identity.name} {identity.patient_id} {identity.study_date or ''} {label}".casefold(),
         synthetic=all(arrival.scan.synthetic for arrival in arrivals),
     )
     session.add(study)
@@ -62,12 +55,22 @@ def _patient_for(session: Session, identity: Identity) -> PatientRow:
     )
 
 
-def image_for(session: Session, study_id: int, arrival: Arrival) -> int:
-    image = session.scalar(select(ImageRow).filter_by(study_id=study_id, sha256=arrival.sha256))
-    if image is None:
-        session.add(image := ImageRow(study_id=study_id, sha256=arrival.sha256, file_name=arrival.file_name))
-        session.flush()
-    return image.id
+def image_for(session: Session, study_id: int, arrival: Arrival) -> tuple[int, bool]:
+    """Its id, and whether it is new to the study."""
+    if image_id := session.scalar(select(ImageRow.id).filter_by(study_id=study_id, content=arrival.content)):
+        return image_id, False
+    image = ImageRow(
+        study_id=study_id,
+        sha256=arrival.sha256,
+        file_name=arrival.file_name,
+        content=arrival.content,
+        position=arrival.position,
+        frames=arrival.scan.frames,
+        thumbnail=arrival.thumbnail,
+    )
+    session.add(image)
+    session.flush()
+    return image.id, True
 
 
 def new_nodule(session: Session, study_id: int) -> NoduleRow:

@@ -1,5 +1,7 @@
 """Suggestions, kept beside the read with the boxes and the model that they came from."""
 
+from collections.abc import Iterable
+
 from sqlalchemy import select
 
 from engine.inference.suggestion import Suggestion
@@ -24,6 +26,11 @@ class SuggestionStore:
         with self._database.transaction() as session:
             body = session.scalar(query.order_by(SuggestionRow.id.desc()))
         return Suggestion.model_validate(body) if body else None
+
+    def models(self, read_ids: Iterable[int]) -> tuple[str, ...]:
+        query = select(SuggestionRow.model).where(SuggestionRow.read_id.in_(list(read_ids))).distinct()
+        with self._database.transaction() as session:
+            return tuple(sorted(session.scalars(query)))
 
 
 def _boxes(read: Read) -> str:

@@ -21,7 +21,7 @@ class Table(DeclarativeBase):
             "pk": "pk_%(table_name)s",
         }
     )
-    type_annotation_map: ClassVar = {dict[str, Any]: JSON, datetime: DateTime(timezone=True)}
+    type_annotation_map: ClassVar = {dict[str, Any]: JSON, list[Any]: JSON, datetime: DateTime(timezone=True)}
 
     id: Mapped[int] = mapped_column(primary_key=True, sort_order=-1)
     created_at: Mapped[datetime] = mapped_column(default=_now, sort_order=1)
@@ -44,6 +44,7 @@ class StudyRow(Table):
     study_date: Mapped[date | None]
     first_file: Mapped[str]
     synthetic: Mapped[bool]
+    search_text: Mapped[str]  # case-folded here, since SQLite folds only ASCII
     patient: Mapped[PatientRow] = relationship(lazy="joined")
 
 
@@ -53,6 +54,10 @@ class ImageRow(Table):
     study_id: Mapped[int] = mapped_column(ForeignKey("studies.id"))
     sha256: Mapped[str] = mapped_column(index=True)
     file_name: Mapped[str]
+    content: Mapped[str]  # the same for one image however it was wrapped, as when a PACS sends it again
+    position: Mapped[str]
+    frames: Mapped[int]
+    thumbnail: Mapped[bytes]
 
 
 class NoduleRow(Table):
@@ -82,10 +87,16 @@ class ReadRow(Table):
     margin: Mapped[str | None]
     foci: Mapped[str | None]
     location: Mapped[str | None]
-    size_tenths_mm: Mapped[int | None]
-    size_source: Mapped[str | None]
+    pole: Mapped[str | None]
+    sizes: Mapped[list[Any]]  # each with its axis, its source and any caliper
+    calibrations: Mapped[list[Any]]
+    biopsy: Mapped[str | None]
+    override: Mapped[str | None]
+    override_reason: Mapped[str]
+    prior_nodule_id: Mapped[int | None] = mapped_column(ForeignKey("nodules.id"))
+    removed: Mapped[bool]
     updated_at: Mapped[datetime] = mapped_column(default=_now, onupdate=_now)
-    nodule: Mapped[NoduleRow] = relationship(lazy="joined")
+    nodule: Mapped[NoduleRow] = relationship(lazy="joined", foreign_keys=nodule_id)
 
 
 class ViewRow(Table):
@@ -122,3 +133,35 @@ class ChangeRow(Table):
     label: Mapped[str]
     before: Mapped[dict[str, Any]]
     after: Mapped[dict[str, Any]]
+
+
+class ReportRow(Table):
+    """One reader's notes on one study and, once signed, the report itself."""
+
+    __tablename__ = "reports"
+    __table_args__ = (UniqueConstraint("study_id", "reader_id"),)
+    study_id: Mapped[int] = mapped_column(ForeignKey("studies.id"))
+    reader_id: Mapped[int] = mapped_column(ForeignKey("readers.id"))
+    revision: Mapped[int] = mapped_column(default=0)
+    notes: Mapped[dict[str, Any]]
+    signed: Mapped[str | None]  # JSON, kept as text so that its hash holds
+    signed_sha256: Mapped[str | None]
+
+
+class AddendumRow(Table):
+    __tablename__ = "addenda"
+    report_id: Mapped[int] = mapped_column(ForeignKey("reports.id"), index=True)
+    reader_id: Mapped[int] = mapped_column(ForeignKey("readers.id"))
+    text: Mapped[str]
+    reader: Mapped[ReaderRow] = relationship(lazy="joined")
+
+
+class SendingRow(Table):
+    """A signed report's way to the PACS, kept until it arrives."""
+
+    __tablename__ = "sendings"
+    __table_args__ = (UniqueConstraint("report_id", "addenda"),)
+    report_id: Mapped[int] = mapped_column(ForeignKey("reports.id"))
+    addenda: Mapped[int]  # how many it had when it was queued
+    last_error: Mapped[str] = mapped_column(default="")
+    sent_at: Mapped[datetime | None]

@@ -1,29 +1,26 @@
 """A workspace folder, as one reader sees it. Safe to call from any thread."""
 
 import getpass
-import os
-from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from platformdirs import user_data_path
 from sqlalchemy import select
-from sqlalchemy.orm import Session
 
-from engine.errors import UserError, located
-from engine.imaging.files import open_scan
-from engine.imaging.scan import Scan, check_one_nodule
+from engine.errors import UserError
 from stn_viewer.review.history import Change, History
 from stn_viewer.review.open_read import OpenRead
-from stn_viewer.review.planes import assign_planes
-from stn_viewer.review.read import Read, ReadView
-from stn_viewer.review.records import Picture, ReadSummary
-from stn_viewer.store import reads, studies
+from stn_viewer.review.read import Read
+from stn_viewer.review.records import ImageEntry, Status, StudySummary
+from stn_viewer.review.study import OpenStudy
+from stn_viewer.store import reads, reports, worklist
 from stn_viewer.store.archive import Archive
 from stn_viewer.store.database import Database
+from stn_viewer.store.documents import Document, load_document, load_images
+from stn_viewer.store.intake import Intake
+from stn_viewer.store.outbox import Outbox
 from stn_viewer.store.suggestions import SuggestionStore
-from stn_viewer.store.tables import ImageRow, NoduleRow, ReaderRow, ReadRow, ViewRow
+from stn_viewer.store.tables import NoduleRow, ReaderRow, ReadRow, ReportRow
 
 DATABASE_FILE = "workspace.sqlite3"
 
@@ -39,7 +36,7 @@ class Workspace:
         try:
             self.home.mkdir(mode=0o700, parents=True, exist_ok=True)
             self._database = Database(self.home / DATABASE_FILE)
-            self._archive = Archive(self.home / "images")
+            self.archive = Archive(self.home / "images")
         except OSError as error:
             raise UserError(f"{home} cannot be used as a workspace: {error.strerror}") from error
         self.suggestions = SuggestionStore(self._database)
@@ -48,99 +45,72 @@ class Workspace:
             session.add(row)
             session.flush()
             self._reader_id = row.id
+        self.intake = Intake(self._database, self.archive, self._reader_id)
+        self.reports = reports.ReportStore(self._database, self.suggestions, self._reader_id, self.reader)
+        self.outbox = Outbox(self._database)
 
     def close(self) -> None:
         self._database.engine.dispose()
 
-    def worklist(self) -> list[ReadSummary]:
-        """The newest study first."""
-        query = select(ReadRow).join(NoduleRow).where(ReadRow.reader_id == self._reader_id)
+    def worklist(self, text: str = "", status: Status | None = None) -> list[StudySummary]:
         with self._database.transaction() as session:
-            rows = session.scalars(query.order_by(NoduleRow.study_id.desc(), NoduleRow.number))
-            return [reads.summary_of(row) for row in rows]
+            return worklist.search(session, self._reader_id, text, status)
 
-    def last_edited(self) -> int | None:
-        query = select(ReadRow.id).filter_by(reader_id=self._reader_id).order_by(ReadRow.updated_at.desc())
+    def last_edited(self) -> tuple[int, int] | None:
+        """Its study and its read."""
+        query = select(NoduleRow.study_id, ReadRow.id).join(ReadRow.nodule).where(ReadRow.reader_id == self._reader_id)
         with self._database.transaction() as session:
-            return session.scalar(query.limit(1))
+            row = session.execute(query.order_by(ReadRow.updated_at.desc()).limit(1)).first()
+            return (row[0], row[1]) if row else None
 
-    def import_views(self, paths: Sequence[Path]) -> int:
-        """The read of one nodule's one or two views: a new one, unless these images have one already."""
-        if len(paths) > 2:
-            raise UserError(f"{len(paths)} files were given; open one nodule's transverse and longitudinal views")
-        scans = [open_scan(path) for path in paths]
-        with located(" and ".join(path.name for path in paths)):
-            check_one_nodule(scans[0].identity, scans[-1].identity)
-        arrivals = [self._take_in(path, scan) for path, scan in zip(paths, scans, strict=True)]
-        planes = assign_planes([f"{arrival.file_name} {arrival.scan.description}" for arrival in arrivals])
+    def images(self, study_id: int) -> dict[int, ImageEntry]:
+        with self._database.transaction() as session:
+            return load_images(session, self.archive, study_id)
+
+    def add_nodule(self, study_id: int, read: Read) -> int:
         with self._database.transaction(writing=True) as session:
-            study = studies.study_for(session, arrivals)
-            image_ids = [studies.image_for(session, study.id, arrival) for arrival in arrivals]
-            if existing := self._read_showing(session, set(image_ids)):
-                return existing
-            read = Read()
-            for plane, image_id in zip(planes, image_ids, strict=True):
-                read = read.with_view(plane, ReadView(image_id))
-            return reads.create_read(session, studies.new_nodule(session, study.id), self._reader_id, read)
+            return reads.create_read(session, study_id, self._reader_id, read)
 
-    def import_into(self, summary: ReadSummary, path: Path) -> Picture:
-        """One more image for an existing read's study."""
-        scan = open_scan(path)
-        with located(path.name):
-            if summary.identity.is_blank and not scan.identity.is_blank:
-                raise UserError(
-                    "it belongs to a named patient or study, and the open read does not; "
-                    "if they show one nodule, open both files together"
+    def open(self, study_id: int) -> OpenStudy:
+        """A study always has a nodule to work on, even if it is blank or marked as no nodule."""
+        query = reads.reads_of(study_id, self._reader_id)
+        with self._database.transaction() as session:
+            is_new = session.scalar(query) is None
+        if is_new:
+            self.add_nodule(study_id, Read())
+        with self._database.transaction() as session:
+            study = OpenStudy(
+                summary=worklist.summary_of(session, study_id, self._reader_id),
+                images=load_images(session, self.archive, study_id),
+                pictures={},
+                nodules=[],
+                priors=worklist.priors_of(session, study_id, self._reader_id),
+            )
+            for row in session.scalars(query):
+                read, history = reads.load_read(session, row), History(reads.load_log(session, row.id))
+                nodule, save = row.nodule, partial(self._save, row.id)
+                study.nodules.append(
+                    OpenRead(row.id, nodule.id, nodule.number, read, row.revision, history, study.pictures, save)
                 )
-            check_one_nodule(summary.identity, scan.identity)
-        arrival = self._take_in(path, scan)
-        with self._database.transaction(writing=True) as session:
-            image_id = studies.image_for(session, summary.study_id, arrival)
-        return self._picture(image_id, arrival.file_name, arrival.sha256)
+            if report := reports.report_row(session, study_id, self._reader_id):
+                study.notes, study.notes_revision = reports.load_notes(report), report.revision
+                study.signed, study.addenda = reports.load_signed(report), reports.load_addenda(session, report)
+        for image_id in {image_id for nodule in study.nodules for image_id in nodule.reachable_images()}:
+            study.pictures[image_id] = study.images[image_id].open()
+        return study
 
-    def add_nodule(self, summary: ReadSummary, beside: Read) -> int:
-        """A blank read of another nodule on the same images."""
-        read = Read()
-        for plane, view in beside.views.items():
-            read = read.with_view(plane, replace(view, box=None))
-        with self._database.transaction(writing=True) as session:
-            return reads.create_read(session, studies.new_nodule(session, summary.study_id), self._reader_id, read)
-
-    def open(self, read_id: int) -> OpenRead:
+    def signed_reports(self, study_id: int | None = None) -> list[int]:
+        """Everyone's, or this reader's of one study."""
+        query = select(ReportRow.id).where(ReportRow.signed.is_not(None)).order_by(ReportRow.id)
         with self._database.transaction() as session:
-            row = session.get_one(ReadRow, read_id)
-            summary, revision = reads.summary_of(row), row.revision
-            read, history = reads.load_read(session, row), History(reads.load_log(session, read_id))
-            states = [read, *(change.before for change in history.done), *(change.after for change in history.undone)]
-            image_ids = {view.image_id for state in states for view in state.views.values()}
-            columns = select(ImageRow.id, ImageRow.file_name, ImageRow.sha256)
-            images = session.execute(columns.where(ImageRow.id.in_(image_ids))).all()
-        pictures = {image.id: self._picture(*image) for image in images}
-        return OpenRead(summary, read, revision, history, pictures, partial(self._save, read_id))
+            return list(
+                session.scalars(query.filter_by(study_id=study_id, reader_id=self._reader_id) if study_id else query)
+            )
+
+    def document(self, report_id: int) -> Document:
+        with self._database.transaction() as session:
+            return load_document(session, self.archive, report_id)
 
     def _save(self, read_id: int, revision: int, change: Change) -> None:
         with self._database.transaction(writing=True) as session:
             reads.save_change(session, read_id, revision, change)
-
-    def _take_in(self, path: Path, scan: Scan) -> studies.Arrival:
-        name = os.fsencode(path.name).decode(errors="replace")
-        try:
-            return studies.Arrival(name, self._archive.add(path), scan)
-        except OSError as error:
-            raise UserError(f"{name} could not be copied into the workspace: {error.strerror}") from error
-
-    def _picture(self, image_id: int, name: str, sha256: str) -> Picture:
-        path = self._archive.path(sha256)
-        try:
-            scan = open_scan(path)
-        except UserError as error:
-            raise UserError(
-                f"the workspace's copy of {name} is missing or damaged; open the original again to restore it"
-            ) from error
-        return Picture(image_id, name, path, scan, scan.decode(0))
-
-    def _read_showing(self, session: Session, image_ids: set[int]) -> int | None:
-        query = select(ReadRow.id).filter_by(reader_id=self._reader_id)
-        for image_id in image_ids:
-            query = query.where(ReadRow.id.in_(select(ViewRow.read_id).filter_by(image_id=image_id)))
-        return session.scalar(query.order_by(ReadRow.id))

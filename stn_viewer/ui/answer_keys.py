@@ -1,5 +1,6 @@
 """The name and the key of every answer. A feature's keys run along one row of the keyboard."""
 
+from engine.imaging.geometry import Plane
 from engine.tirads import Feature, Location, choices
 
 FEATURE_TITLES = {feature: feature.capitalize() for feature in Feature} | {Feature.FOCI: "Echogenic foci"}
@@ -9,6 +10,7 @@ CHOICE_KEYS = {
     for feature, keys in zip(Feature, ("QWERT", "ASDFGH", "YU", "ZXCVB", "67890"), strict=True)
 }
 LOCATION_KEYS = dict(zip(Location, "JKL", strict=True))
+GIVE_KEYS = dict(zip(Plane, "[]", strict=True))
 
 _SHORT_NAMES = {
     "ill_defined": "Ill-defined",

@@ -11,7 +11,8 @@ from PySide6.QtWidgets import QMainWindow, QMenu
 from engine.imaging.geometry import Plane
 from engine.tirads import Feature
 from stn_viewer.review.box_editing import Grip
-from stn_viewer.ui.answer_keys import ACCEPT_KEYS, CHOICE_KEYS, FEATURE_TITLES, LOCATION_KEYS, answer_name
+from stn_viewer.ui.answer_keys import ACCEPT_KEYS, CHOICE_KEYS, FEATURE_TITLES, GIVE_KEYS, LOCATION_KEYS, answer_name
+from stn_viewer.ui.patient_bar import TOOL_KEYS
 
 if TYPE_CHECKING:
     from stn_viewer.ui.main_window import MainWindow
@@ -32,52 +33,98 @@ class Command:
 
 
 def commands(window: "MainWindow") -> Iterator[Command]:
-    desk = window.desk
-    yield Command("File", "Open views…", "Ctrl+O", window.choose_files, needs_read=False)
+    for group in (_file, _edit, _read, _images, _view, _report):
+        yield from group(window)
+    yield Command("Help", "Mouse and keys", "F1", window.show_shortcuts, needs_read=False)
+    yield Command("Help", "Restart the model", "", window.desk.model.start, needs_read=False)
+
+
+def _file(window: "MainWindow") -> Iterator[Command]:
+    yield Command("File", "Open views or a zip…", "Ctrl+O", window.choose_files, needs_read=False)
+    yield Command("File", "Open a folder…", "Ctrl+Shift+O", window.choose_folder, needs_read=False)
     for plane in Plane:
         yield Command("File", f"Open the {plane} view…", "", window.panes[plane].choose_file)
-    yield Command("File", "Same image in the other pane", "I", lambda: desk.share_image(desk.active_plane.other))
-    yield Command("File", "Close this view", "", lambda: desk.close_view(desk.active_plane))
-    yield Command("File", "Another nodule on these images", "Ctrl+N", desk.add_nodule)
-    yield Command("File", "Previous read", "PgUp", partial(window.worklist.step, -1), needs_read=False)
-    yield Command("File", "Next read", "PgDown", partial(window.worklist.step, 1), needs_read=False)
+    yield Command("File", "Search the worklist", "Ctrl+F", window.search_worklist, needs_read=False)
+    yield Command("File", "Previous study", "PgUp", partial(window.worklist.step, -1), needs_read=False)
+    yield Command("File", "Next study", "PgDown", partial(window.worklist.step, 1), needs_read=False)
     yield Command("File", "Quit", "Ctrl+Q", window.close, needs_read=False)
 
-    yield Command("Edit", "Undo", "Ctrl+Z", desk.undo, repeats=True)
-    yield Command("Edit", "Redo", "Ctrl+Shift+Z Ctrl+Y", desk.redo, repeats=True)
-    yield Command("Edit", "Swap views", "P", desk.swap_views)
-    yield Command("Edit", "Remove the box", "Del", lambda: desk.set_box(desk.active_plane, None))
+
+def _edit(window: "MainWindow") -> Iterator[Command]:
+    editor = window.desk.editor
+    yield Command("Edit", "Undo", "Ctrl+Z", editor.undo, repeats=True)
+    yield Command("Edit", "Redo", "Ctrl+Shift+Z Ctrl+Y", editor.redo, repeats=True)
+    for tool, key in TOOL_KEYS.items():
+        yield Command("Edit", f"{tool} tool", key, partial(window.use_tool, tool))
+    yield Command("Edit", "Remove the box or calipers", "Del", window.remove_drawing)
     for key, (dx, dy) in _DIRECTIONS.items():
-        move, resize = partial(desk.nudge_box, Grip.WHOLE), partial(desk.nudge_box, Grip.RIGHT | Grip.BOTTOM)
+        move, resize = partial(window.nudge_box, Grip.WHOLE), partial(window.nudge_box, Grip.RIGHT | Grip.BOTTOM)
         yield Command("Edit/Move the box", key, key, partial(move, dx, dy), repeats=True)
         yield Command("Edit/Move the box by ten", key, f"Shift+{key}", partial(move, 10 * dx, 10 * dy), repeats=True)
         yield Command("Edit/Resize the box", _RESIZES[key], f"Ctrl+{key}", partial(resize, dx, dy), repeats=True)
 
-    for feature in Feature:
-        menu = f"Read/{FEATURE_TITLES[feature]}"
-        yield Command(menu, "Accept the suggestion", ACCEPT_KEYS[feature], partial(desk.accept, feature))
-        for value, key in CHOICE_KEYS[feature].items():
-            yield Command(menu, answer_name(value), key, partial(desk.choose, feature, value))
-        yield Command(menu, "Clear", "", partial(desk.clear, feature))
-    for location, key in LOCATION_KEYS.items():
-        yield Command("Read/Location", location.phrase.capitalize(), key, partial(desk.set_location, location))
-    yield Command("Read", "Type the size", "M", window.place.start_typing)
-    yield Command("Read", "Confirm the box's size", "N", desk.confirm_box_size)
 
+def _read(window: "MainWindow") -> Iterator[Command]:
+    desk, editor = window.desk, window.desk.editor
+    for feature in Feature:
+        menu = f"Nodule/{FEATURE_TITLES[feature]}"
+        yield Command(menu, "Accept", ACCEPT_KEYS[feature], partial(editor.accept, feature))
+        for value, key in CHOICE_KEYS[feature].items():
+            yield Command(menu, answer_name(value), key, partial(editor.choose, feature, value))
+        yield Command(menu, "Clear", "", partial(editor.clear, feature))
+    for location, key in LOCATION_KEYS.items():
+        yield Command("Nodule/Location", location.phrase.capitalize(), key, partial(editor.set_location, location))
+    yield Command("Nodule", "Type the size", "M", window.type_size)
+    yield Command("Nodule", "Confirm the box's size", "N", editor.confirm_estimates)
+    yield Command("Nodule", "Beside its prior", "Ctrl+B", window.history.show_comparison)
+    yield Command("Nodule", "Another nodule", "Ctrl+N", desk.add_nodule)
+    yield Command("Nodule", "Next nodule", "Ctrl+Tab", partial(desk.step_nodule, 1))
+    yield Command("Nodule", "No nodule", "Ctrl+D", partial(editor.set, "no nodule", removed=True))
+
+
+def _images(window: "MainWindow") -> Iterator[Command]:
+    desk, browser = window.desk, window.browser
+    yield Command("Images", "Previous image", ",", partial(browser.step_image, -1), repeats=True)
+    yield Command("Images", "Next image", ".", partial(browser.step_image, 1), repeats=True)
+    yield Command("Images", "Previous frame", ";", partial(browser.step_frame, -1), repeats=True)
+    yield Command("Images", "Next frame", "'", partial(browser.step_frame, 1), repeats=True)
+    yield Command("Images", "Play or pause", "/", browser.toggle_playing)
+    for plane, key in GIVE_KEYS.items():
+        yield Command("Images", f"Use as {plane}", key, partial(browser.give, plane))
+    yield Command("Images", "Use in both panes", "I", lambda: desk.editor.share_image(desk.active_plane.other))
+    yield Command("Images", "Swap views", "P", desk.editor.swap_views)
+    yield Command("Images", "Close this view", "", lambda: desk.editor.close_view(desk.active_plane))
+
+
+def _view(window: "MainWindow") -> Iterator[Command]:
+    desk = window.desk
     yield Command("View", "Other pane", "Space", lambda: desk.activate(desk.active_plane.other))
     yield Command("View", "Zoom in", "+ =", lambda: window.canvas.zoom(1), repeats=True)
     yield Command("View", "Zoom out", "-", lambda: window.canvas.zoom(-1), repeats=True)
-    yield Command("View", "Brighter", "]", lambda: window.canvas.adjust(_STEP, 0), repeats=True)
-    yield Command("View", "Darker", "[", lambda: window.canvas.adjust(-_STEP, 0), repeats=True)
-    yield Command("View", "More contrast", ".", lambda: window.canvas.adjust(0, 2 * _STEP), repeats=True)
-    yield Command("View", "Less contrast", ",", lambda: window.canvas.adjust(0, -2 * _STEP), repeats=True)
-    yield Command("View", "Reset zoom and brightness", "Home", lambda: window.canvas.reset())
-    yield Command("View", "Hide or show overlays", "O", window.toggle_overlays)
-    yield Command("View", "Hide or show the worklist", "F2", window.toggle_worklist, needs_read=False)
-    yield Command("View", "Dismiss, or abandon a drag", "Esc", window.escape, needs_read=False)
+    yield Command("View", "Brighter", "Alt+Up", lambda: window.canvas.adjust(_STEP, 0), repeats=True)
+    yield Command("View", "Darker", "Alt+Down", lambda: window.canvas.adjust(-_STEP, 0), repeats=True)
+    yield Command("View", "More contrast", "Alt+Right", lambda: window.canvas.adjust(0, 2 * _STEP), repeats=True)
+    yield Command("View", "Less contrast", "Alt+Left", lambda: window.canvas.adjust(0, -2 * _STEP), repeats=True)
+    yield Command("View", "Reset the display", "Home", lambda: window.canvas.reset())
+    yield Command("View", "Overlays", "O", window.toggle_overlays)
+    yield Command("View", "Worklist", "F2", window.toggle_worklist, needs_read=False)
+    for tab in range(window.tabs.count()):
+        yield Command(
+            "View", f"{window.tabs.tabText(tab)} tab", f"Ctrl+{tab + 1}", partial(window.tabs.setCurrentIndex, tab)
+        )
+    yield Command("View", "Dismiss, or go back", "Esc", window.escape, needs_read=False)
 
-    yield Command("Help", "Mouse and keys", "F1", window.show_shortcuts, needs_read=False)
-    yield Command("Help", "Restart the model", "", desk.model.start, needs_read=False)
+
+def _report(window: "MainWindow") -> Iterator[Command]:
+    reporter = window.reporter
+    yield Command("Report", "Sign…", "Ctrl+Return Ctrl+Enter", reporter.sign)
+    yield Command("Report", "Copy as text", "Ctrl+R", reporter.copy)
+    yield Command("Report", "Save as PDF and DICOM…", "Ctrl+E", reporter.export)
+    yield Command("Report", "Add an addendum…", "", reporter.add_addendum)
+    yield Command("PACS", "Search…", "Ctrl+P", window.search_pacs, needs_read=False)
+    yield Command("PACS", "Retrieve this patient's priors", "", window.retrieve_priors)
+    yield Command("PACS", "Send the report", "", reporter.send)
+    yield Command("PACS", "Settings…", "", window.set_up_pacs, needs_read=False)
 
 
 def install(window: QMainWindow, table: list[Command]) -> dict[Command, QAction]:

@@ -19,14 +19,14 @@ class FeatureRow(QWidget):
         self._feature = feature
         self.points = label(role="reader")
         self.trust = ElidedLabel("small")
-        self.accept = button(f"Accept [{ACCEPT_KEYS[feature]}]", partial(desk.accept, feature), "accept")
-        self.clear = button("×", partial(desk.clear, feature), "flat", "Clear this answer")
+        self.accept = button(f"Accept [{ACCEPT_KEYS[feature]}]", partial(desk.editor.accept, feature), "accept")
+        self.clear = button("×", partial(desk.editor.clear, feature), "flat", "Clear this answer")
         self.chips: dict[str, Chip] = {}
         grid = QGridLayout()
         grid.setSpacing(3)
         for place, (value, key) in enumerate(CHOICE_KEYS[feature].items()):
             self.chips[value] = chip = Chip(answer_name(value), key, f"+{DESCRIPTORS[feature][value].points}")
-            chip.clicked.connect(lambda _=False, value=value: desk.choose(feature, value))
+            chip.clicked.connect(lambda _=False, value=value: desk.editor.choose(feature, value))
             grid.addWidget(chip, *divmod(place, _CHIPS_ACROSS))
         for place in range(_CHIPS_ACROSS):
             grid.setColumnStretch(place, 1)
@@ -81,13 +81,13 @@ class FeaturePanel(QWidget):
         super().__init__()
         self._desk = desk
         self.rows = {feature: FeatureRow(desk, feature) for feature in Feature}
-        self.setLayout(column(*self.rows.values(), spacing=9))
+        self.setLayout(column(*self.rows.values(), spacing=7))
         desk.changed.connect(self._refresh)
         desk.suggester.changed.connect(self._refresh)
         self._refresh()
 
     def _refresh(self) -> None:
-        self.setEnabled(self._desk.opened is not None)
+        self.setEnabled(self._desk.can_edit)
         suggestion = self._desk.suggester.suggestion
         for feature, feature_row in self.rows.items():
             feature_row.present(self._desk.read.findings, suggestion.features[feature] if suggestion else None)

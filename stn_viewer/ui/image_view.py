@@ -4,7 +4,8 @@ import pyqtgraph as pg
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QPainter, QResizeEvent, QWheelEvent
 
-from engine.imaging.geometry import Box
+from engine.imaging.geometry import Box, Point
+from engine.imaging.scan import Pixels
 from stn_viewer.review.records import Picture
 
 _ZOOM_PER_NOTCH = 1.2
@@ -14,6 +15,7 @@ _SPAN_LIMITS = (0.02, 4)  # of the image's width
 class ImageView(pg.GraphicsView):
     def __init__(self) -> None:
         self.picture: Picture | None = None
+        self._pixels: Pixels | None = None
         self._fitted = True
         super().__init__(background="k")
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
@@ -26,12 +28,14 @@ class ImageView(pg.GraphicsView):
         self.setCentralItem(self.camera)
         self._centre, self._width = 127.5, 255.0
 
-    def show_picture(self, picture: Picture) -> None:
-        """Zoom and brightness stay as they are while the image is the same."""
+    def show_picture(self, picture: Picture, pixels: Pixels) -> None:
+        """Zoom and brightness stay as they are from frame to frame."""
         same = self.picture and self.picture.path == picture.path
         self.picture = picture
+        if pixels is not self._pixels:
+            self._pixels = pixels
+            self.image.setImage(pixels, autoLevels=False)
         if not same:
-            self.image.setImage(picture.pixels, levels=(0, 255))
             self.camera.setAspectLocked(True, 1 / picture.scan.pixel_aspect)
             self.reset()
 
@@ -63,8 +67,10 @@ class ImageView(pg.GraphicsView):
         return self.camera.mapSceneToView(self.viewportTransform().inverted()[0].map(point))
 
     def to_screen(self, box: Box) -> QRectF:
-        corners = (self.camera.mapViewToScene(QPointF(x, y)) for x, y in (box[:2], box[2:]))
-        return self.viewportTransform().mapRect(QRectF(*corners))
+        return QRectF(self.point_on_screen(box[:2]), self.point_on_screen(box[2:]))
+
+    def point_on_screen(self, point: Point) -> QPointF:
+        return self.viewportTransform().map(self.camera.mapViewToScene(QPointF(*point)))
 
     def wheelEvent(self, event: QWheelEvent) -> None:
         self.zoom(event.angleDelta().y() / 120, event.position())

@@ -1,116 +1,198 @@
 """The window: puts the panels together."""
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QByteArray, QSettings, Qt
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
-from PySide6.QtWidgets import QFrame, QMainWindow, QScrollArea, QStackedWidget, QWidget
+from PySide6.QtWidgets import QFrame, QMainWindow, QScrollArea, QStackedWidget, QTabWidget, QWidget
 
 from engine.imaging.geometry import Plane
-from stn_viewer.ui.box_canvas import BoxCanvas
+from stn_viewer.review.box_editing import Grip
+from stn_viewer.ui import dialogs
+from stn_viewer.ui.browser import Browser
+from stn_viewer.ui.canvas import Canvas, Tool
 from stn_viewer.ui.commands import commands, install
 from stn_viewer.ui.desk import Desk
-from stn_viewer.ui.dialogs import choose_files, dropped_files
 from stn_viewer.ui.feature_panel import FeaturePanel
+from stn_viewer.ui.filmstrip import Filmstrip
+from stn_viewer.ui.history_panel import HistoryPanel
+from stn_viewer.ui.importer import Importer
 from stn_viewer.ui.messages import Banner, StatusBar
+from stn_viewer.ui.pacs_dialogs import SearchSheet, SettingsSheet
+from stn_viewer.ui.pacs_link import PacsLink
 from stn_viewer.ui.pane import Pane
 from stn_viewer.ui.patient_bar import PatientBar
 from stn_viewer.ui.place_panel import PlacePanel
+from stn_viewer.ui.report_panel import ReportPanel
+from stn_viewer.ui.reporter import Reporter
 from stn_viewer.ui.result_cards import ModelCard, ReaderCard
 from stn_viewer.ui.shortcut_sheet import ShortcutSheet
+from stn_viewer.ui.thyroid_map import ThyroidMap
 from stn_viewer.ui.widgets import button, column, label, row
 from stn_viewer.ui.worklist_panel import WorklistPanel
 
-_CARD_HEIGHT = 158
+_CARD_HEIGHT, _LEFT_WIDTH, _RIGHT_WIDTH = 150, 190, 434
 
 
 class MainWindow(QMainWindow):
     def __init__(self, desk: Desk, *, demo: bool = False) -> None:
         super().__init__()
-        self.desk = desk
+        self.desk, self.browser, self.importer = desk, Browser(desk), Importer(desk)
+        self.pacs = PacsLink(desk, self.importer)
+        self.reporter = Reporter(desk, self.importer, self.pacs, self)
         # No patient's name: window titles end up in task switchers and screen shares.
         self.setWindowTitle("STN Viewer (synthetic demo)" if demo else "STN Viewer")
-        self.worklist, self.patient, self.banner = WorklistPanel(desk), PatientBar(desk), Banner(desk)
-        self.panes = {plane: Pane(desk, plane) for plane in Plane}
-        self.features, self.place = FeaturePanel(desk), PlacePanel(desk)
-        self.reader_card, self.model_card = ReaderCard(desk), ModelCard(desk)
+        self.worklist, self.map, self.banner = WorklistPanel(desk), ThyroidMap(desk), Banner(desk)
+        self.patient, self.filmstrip = PatientBar(desk, self.use_tool), Filmstrip(desk, self.browser)
+        self.panes = {plane: Pane(desk, self.browser, self.importer, plane) for plane in Plane}
+        self.features, self.place, self.history = FeaturePanel(desk), PlacePanel(desk), HistoryPanel(desk)
+        self.report = ReportPanel(desk, self.reporter, self.pacs)
+        self.reader_card, self.model_card = ReaderCard(desk, self.reporter.sign), ModelCard(desk)
         self._lay_out()
         self.setStatusBar(StatusBar(desk))
         self._actions = install(self, list(commands(self)))
         self.setAcceptDrops(True)
         self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
         self.setFocus()
-        self.setGeometry(self.screen().availableGeometry())
-        self.setWindowState(Qt.WindowState.WindowMaximized)
+        self._restore_layout()
+        self.use_tool(Tool.BOX)
+        for pane in self.panes.values():
+            pane.calibrated.connect(lambda: self.use_tool(Tool.CALIPERS))
         desk.changed.connect(self._refresh)
         self._refresh()
 
     @property
-    def canvas(self) -> BoxCanvas:
+    def canvas(self) -> Canvas:
         return self.panes[self.desk.active_plane].canvas
 
     def choose_files(self) -> None:
-        choose_files(self, "Open one nodule's transverse and longitudinal views", self.desk.open_files, several=True)
+        dialogs.choose_files(self, "Open a nodule's views, a zip or a DICOMDIR", self.importer.open_paths, several=True)
+
+    def choose_folder(self) -> None:
+        dialogs.choose_folder(self, "Open a folder of studies", lambda folder: self.importer.open_paths([folder]))
+
+    def search_worklist(self) -> None:
+        self._left.show()
+        self.worklist.search.setFocus()
+        self.worklist.search.selectAll()
+
+    def set_up_pacs(self) -> None:
+        SettingsSheet(self.pacs, self).open()
+
+    def search_pacs(self) -> None:
+        (SearchSheet if self.pacs.settings else SettingsSheet)(self.pacs, self).open()
+
+    def retrieve_priors(self) -> None:
+        if self.desk.study:
+            self.pacs.fetch(self.desk.study.summary.identity, itself=False)
+
+    def use_tool(self, tool: Tool) -> None:
+        for each, tool_button in self.patient.tools.items():
+            tool_button.setChecked(each is tool)
+        for pane in self.panes.values():
+            pane.canvas.tool = tool
+            pane.refresh()
+
+    def nudge_box(self, grip: Grip, dx: int, dy: int) -> None:
+        if self.canvas.box and self.canvas.overlays:  # never one that is out of sight
+            self.desk.editor.nudge_box(grip, dx, dy)
+
+    def remove_drawing(self) -> None:
+        if self.canvas.tool is Tool.CALIPERS and self.canvas.calipers:
+            self.desk.editor.remove_calipers(self.desk.active_plane)
+        elif self.canvas.tool is Tool.BOX and self.canvas.box:
+            self.desk.editor.remove_box(self.desk.active_plane)
+
+    def type_size(self) -> None:
+        self.tabs.setCurrentIndex(0)
+        self.place.sizes.start()
 
     def toggle_overlays(self) -> None:
         shown = not self.canvas.overlays
         for pane in self.panes.values():
-            pane.show_overlays(shown)
+            pane.canvas.overlays = shown
+            pane.refresh()
 
     def toggle_worklist(self) -> None:
-        self.worklist.setVisible(not self.worklist.isVisible())
+        self._left.setVisible(self._left.isHidden())
 
     def escape(self) -> None:
+        self.setFocus()
         self.banner.hide()
         self.canvas.cancel_drag()
+        self.browser.back_to_nodule()
 
     def show_shortcuts(self) -> None:
         ShortcutSheet(self._actions, self).show()
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
-        if dropped_files(event.mimeData()):
+        if dialogs.dropped_files(event.mimeData()):
             event.acceptProposedAction()
 
     def dropEvent(self, event: QDropEvent) -> None:
-        """One file on an empty pane joins the open read. Anything else starts a new one, and replaces nothing."""
-        paths = dropped_files(event.mimeData())
+        """One file on an empty pane joins the open nodule. Anything else opens afresh, and replaces nothing."""
+        paths = dialogs.dropped_files(event.mimeData())
         for plane, pane in self.panes.items():
             over = pane.isVisible() and pane.rect().contains(pane.mapFrom(self, event.position().toPoint()))
             if over and len(paths) == 1 and plane not in self.desk.read.views:
-                self.desk.open_view(plane, paths[0])
+                self.importer.open_view(plane, paths[0])
                 break
         else:
-            self.desk.open_files(paths)
+            self.importer.open_paths(paths)
         event.setDropAction(Qt.DropAction.CopyAction)
         event.accept()
 
     def closeEvent(self, event: QCloseEvent) -> None:
-        self.desk.close()
+        self._layout.setValue("geometry", self.saveGeometry())
+        self._layout.setValue("worklist", not self._left.isHidden())
+        self._layout.sync()
+        self.desk.leaving.emit()
+        self.hide()  # a transfer may take a moment to end
+        self.browser.pause()
+        for part in (self.pacs, self.importer, self.browser.frames, self.desk):
+            part.close()
         event.accept()
 
+    def _restore_layout(self) -> None:
+        self._layout = QSettings(str(self.desk.workspace.home / "layout.ini"), QSettings.Format.IniFormat)
+        self._left.setHidden(not self._layout.value("worklist", True, bool))
+        geometry = self._layout.value("geometry")
+        if not (isinstance(geometry, QByteArray) and self.restoreGeometry(geometry)):
+            self.setGeometry(self.screen().availableGeometry())
+            self.setWindowState(Qt.WindowState.WindowMaximized)
+
     def _lay_out(self) -> None:
+        self._left = QWidget()
+        self._left.setLayout(column(self.worklist, row(None, self.map, None), margin=6))
+        self._left.setFixedWidth(_LEFT_WIDTH)
+
         self._welcome, self._reading = _welcome(self), QWidget()
-        panes = row(*self.panes.values())
-        for index in range(panes.count()):
+        panes, cards = row(*self.panes.values()), row(self.reader_card, self.model_card)
+        for index, card in enumerate((self.reader_card, self.model_card)):
             panes.setStretch(index, 1)
-        self._reading.setLayout(column(self.patient, panes))
+            cards.setStretch(index, 1)
+            card.setMinimumHeight(_CARD_HEIGHT)
+        self._reading.setLayout(reading := column(self.patient, panes, self.filmstrip, spacing=4))
+        reading.setStretchFactor(panes, 1)
         self._stage = QStackedWidget()
         self._stage.addWidget(self._welcome)
         self._stage.addWidget(self._reading)
         self.banner.lie_over(self._stage)
+        middle = column(self._stage, cards, spacing=4, margin=4)
+        middle.setStretchFactor(self._stage, 1)
 
-        cards = row(self.reader_card, self.model_card)
-        for index, card in enumerate((self.reader_card, self.model_card)):
-            cards.setStretch(index, 1)
-            card.setFixedHeight(_CARD_HEIGHT)
-        answers = QWidget()
-        answers.setLayout(column(self.features, self.place, None, spacing=12, margin=8))
-        side = QScrollArea(widgetResizable=True)
-        side.setFrameShape(QFrame.Shape.NoFrame)
-        side.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        side.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        side.setWidget(answers)
-        side.setFixedWidth(max(answers.sizeHint().width(), 420) + side.verticalScrollBar().sizeHint().width())
+        self.tabs = QTabWidget(documentMode=True)
+        self.tabs.tabBar().setDrawBase(False)
+        self.tabs.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.tabs.setFixedWidth(_RIGHT_WIDTH)
+        pages = {"Features": (self.features, self.place, None), "History": (self.history,), "Report": (self.report,)}
+        for title, panels in pages.items():
+            (page := QWidget()).setLayout(column(*panels, spacing=10, margin=6))
+            scroller = QScrollArea(widgetResizable=True)
+            scroller.setFrameShape(QFrame.Shape.NoFrame)
+            scroller.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+            scroller.setWidget(page)
+            self.tabs.addTab(scroller, title)
         self.setCentralWidget(body := QWidget())
-        body.setLayout(row(self.worklist, column(self._stage, cards, margin=4), side, spacing=0))
+        body.setLayout(row(self._left, middle, self.tabs, spacing=0))
 
     def _refresh(self) -> None:
         opened = self.desk.opened
@@ -120,15 +202,22 @@ class MainWindow(QMainWindow):
         for command, action in self._actions.items():
             if command.text in steps:
                 action.setText(" ".join([command.text, *(change.label for change in steps[command.text][-1:])]))
-            action.setEnabled(bool(steps.get(command.text, opened or not command.needs_read)))
+                action.setEnabled(bool(steps[command.text]) and not self.desk.is_signed)
+            else:
+                action.setEnabled(opened is not None or not command.needs_read)
 
 
 def _welcome(window: MainWindow) -> QWidget:
+    ways = row(
+        button("Open a folder…", window.choose_folder, "primary"),
+        button("Open files…", window.choose_files),
+        button("Search the PACS…", window.search_pacs),
+    )
     lines = (
-        label("Open a nodule", "patient"),
-        label("Drop its transverse and longitudinal views here: DICOM, PNG or JPEG.", "muted"),
-        label("One view alone works, and so does a split screen.", "muted"),
-        button("Open views… [Ctrl+O]", window.choose_files),
+        label("Open a study", "patient"),
+        label("Drop a folder, a DICOMDIR or a zip here,", "muted"),
+        label("or one nodule's views as DICOM, PNG or JPEG.", "muted"),
+        ways,
     )
     page = QFrame()
     page.setProperty("role", "pane")

@@ -7,6 +7,7 @@ from PySide6.QtWidgets import QFrame, QStatusBar, QWidget
 
 from engine.cli import RESEARCH_NOTICE
 from stn_viewer.ui.desk import Desk
+from stn_viewer.ui.dialogs import show_lines
 from stn_viewer.ui.widgets import ElidedLabel, button, label, row
 
 _SECONDS_TO_READ = 3
@@ -19,12 +20,15 @@ class Banner(QFrame):
         super().__init__()
         self.setProperty("role", "banner")
         self.message = label(wrap=True)
-        layout = row(self.message, button("Dismiss [Esc]", self.hide), margin=8)
+        self._details: list[str] = []
+        self.more = button("Details", lambda: show_lines(self, "Files that were not loaded", self._details))
+        layout = row(self.message, self.more, button("Dismiss [Esc]", self.hide), margin=8)
         layout.setStretchFactor(self.message, 1)
         self.setLayout(layout)
         self.hide()
         self._shown_at = 0.0
         desk.problem.connect(self._show_problem)
+        desk.files_failed.connect(self._show_failures)
         desk.saved.connect(self._supersede)
         desk.busy.connect(lambda text: self._supersede() if text else None)
 
@@ -38,7 +42,15 @@ class Banner(QFrame):
             self._place()
         return False
 
+    def _show_failures(self, failures: list[str]) -> None:
+        others = f" And {len(failures) - 1} more." if len(failures) > 1 else ""
+        self._show_problem(f"Not loaded: {failures[0]}.{others}")
+        self._details = failures
+        self.more.setVisible(bool(others))
+
     def _show_problem(self, message: str) -> None:
+        self._details = []
+        self.more.hide()
         self._shown_at = time.monotonic()
         self.message.setText(message)
         self._place()
@@ -46,7 +58,7 @@ class Banner(QFrame):
         self.raise_()
 
     def _supersede(self) -> None:
-        if time.monotonic() - self._shown_at > _SECONDS_TO_READ:
+        if not self._details and time.monotonic() - self._shown_at > _SECONDS_TO_READ:
             self.hide()
 
     def _place(self) -> None:
@@ -59,9 +71,9 @@ class StatusBar(QStatusBar):
     def __init__(self, desk: Desk) -> None:
         super().__init__(sizeGripEnabled=False)
         self._desk = desk
-        self.activity = label(role="small")
+        self.activity = ElidedLabel("small")
         self.model = ElidedLabel("small")
-        self.addWidget(self.activity)
+        self.addWidget(self.activity, 1)
         self.addPermanentWidget(self.model)
         self.addPermanentWidget(label(f"Reader: {desk.workspace.reader}", "small"))
         self.addPermanentWidget(label(RESEARCH_NOTICE, "small"))

@@ -1,77 +1,145 @@
-"""One plane of the open read: its image and box, or the ways to get one."""
+"""One plane of the open nodule: its image, box and calipers, or an image that is being looked at."""
 
 from functools import partial
 
-from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QFrame, QStackedWidget, QWidget
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtWidgets import QFrame, QLineEdit, QStackedWidget, QWidget
 
-from engine.imaging.geometry import Plane
-from stn_viewer.ui.box_canvas import BoxCanvas
+from engine.imaging.geometry import Box, Plane, Point
+from stn_viewer.review.measurement import Axis, Caliper
+from stn_viewer.review.measuring import calipers_on, scale_of
+from stn_viewer.review.read import ReadView
+from stn_viewer.ui.answer_keys import GIVE_KEYS
+from stn_viewer.ui.browser import Browser
+from stn_viewer.ui.canvas import Canvas, Tool
 from stn_viewer.ui.desk import Desk
-from stn_viewer.ui.dialogs import choose_files
+from stn_viewer.ui.dialogs import Sheet, choose_files
+from stn_viewer.ui.importer import Importer
 from stn_viewer.ui.widgets import ElidedLabel, button, column, label, row, set_role
 
 
 class Pane(QFrame):
-    def __init__(self, desk: Desk, plane: Plane) -> None:
+    calibrated = Signal()
+
+    def __init__(self, desk: Desk, browser: Browser, importer: Importer, plane: Plane) -> None:
         super().__init__()
-        self._desk, self.plane = desk, plane
+        self._desk, self._browser, self._importer, self.plane = desk, browser, importer, plane
         self._shown: object = None
-        self.canvas = BoxCanvas()
-        self.file_name = ElidedLabel("small")
-        self.hint = ElidedLabel("small")
-        self.share = button("Same image (split screen)", partial(desk.share_image, plane))
-        invitation = label(f"Drop the {plane} view here", "muted")
-        invitation.setAlignment(Qt.AlignmentFlag.AlignCenter)
-        self._empty = QWidget()
-        choices = column(invitation, button("Open a file…", self.choose_file), self.share)
-        self._empty.setLayout(column(None, row(None, choices, None), None))
+        self.canvas = Canvas()
+        self.title, self.file_name, self.hint = label(role="heading"), ElidedLabel("small"), ElidedLabel("small")
+        self.share = button("Same image (split screen)", partial(desk.editor.share_image, plane))
+        self.invitation = label(role="muted")
+        self.invitation.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        self._empty, self._loading = QWidget(), QWidget()
+        self.open_file = button("Open a file…", self.choose_file)
+        self._empty.setLayout(column(None, row(None, column(self.invitation, self.open_file, self.share), None), None))
         self._stack = QStackedWidget()
-        self._stack.addWidget(self._empty)
-        self._stack.addWidget(self.canvas)
-        header = row(label(plane.capitalize(), "heading"), self.file_name, None, spacing=10, margin=5)
+        for page in (self._empty, self._loading, self.canvas):
+            self._stack.addWidget(page)
+        header = row(self.title, self.file_name, None, spacing=10, margin=4)
         self.setLayout(column(header, self._stack, row(self.hint, margin=4), spacing=0, margin=1))
 
         self.canvas.pressed.connect(self._take_over)
-        self.canvas.box_dragged.connect(partial(desk.drag_box, plane))
-        self.canvas.box_dropped.connect(partial(desk.set_box, plane))
-        desk.changed.connect(self._refresh)
-        self._refresh()
+        self.canvas.box_dragged.connect(self._drag_box)
+        self.canvas.box_dropped.connect(self._drop_box)
+        self.canvas.caliper_dropped.connect(self._drop_caliper)
+        self.canvas.ruler_dropped.connect(self._ask_length)
+        browser.changed.connect(self.refresh)
+        self.refresh()
+
+    @property
+    def is_loading(self) -> bool:
+        return self._stack.currentWidget() is self._loading
 
     def choose_file(self) -> None:
         title = f"Open the {self.plane} view"
-        choose_files(self, title, lambda paths: self._desk.open_view(self.plane, paths[0]), several=False)
+        choose_files(self, title, lambda paths: self._importer.open_view(self.plane, paths[0]), several=False)
 
-    def show_overlays(self, shown: bool) -> None:
-        self.canvas.overlays = shown
-        self._refresh()
+    def mousePressEvent(self, _event: object) -> None:
+        self._take_over()
+
+    def refresh(self) -> None:
+        desk, canvas, read = self._desk, self.canvas, self._desk.read
+        source, entry = self._browser.source(self.plane), self._browser.entry(self.plane)
+        if (shown := (desk.opened, source)) != self._shown:
+            self._shown = shown
+            canvas.cancel_drag()  # a drag begun on one nodule or frame must not end on another
+        view = read.views.get(self.plane)
+        own = view if view and view.source == source else None
+        canvas.active = desk.active_plane is self.plane
+        set_role(self, "active pane" if canvas.active else "pane")
+        self.title.setText("Looking at" if source and not own else self.plane.capitalize())
+        self.file_name.setText(entry.name if entry else "")
+        if not (source and entry):
+            self._invite()
+            return
+        exact = self._browser.frames.get(self.plane, entry, source[1])
+        if not (decoded := exact or self._browser.frames.latest_of(entry)):
+            self._stack.setCurrentWidget(self._loading)
+            return
+        self._stack.setCurrentWidget(canvas)
+        canvas.show_picture(*decoded)
+        canvas.editable, canvas.mm_scale = desk.can_edit and exact is not None, scale_of(read, decoded[0])
+        canvas.box = own.box if own and exact else None
+        canvas.calipers = calipers_on(read, source) if own and exact else []
+        canvas.viewport().update()
+        frame = [f"Frame {source[1] + 1} of {entry.frames}"] if entry.frames > 1 else []
+        self.hint.setText(" · ".join(filter(None, [*frame, self._advice(own is not None)])))
+
+    def _invite(self) -> None:
+        self._stack.setCurrentWidget(self._empty)
+        self.hint.setText("")
+        editable = self._desk.can_edit
+        ways = f"Drop the {self.plane} view here,\nor pick it below and press {GIVE_KEYS[self.plane]}"
+        self.invitation.setText(ways if editable else f"No {self.plane} view")
+        self.open_file.setVisible(editable)
+        self.share.setVisible(editable and self.plane.other in self._desk.read.views)
+
+    def _advice(self, is_own: bool) -> str:
+        canvas = self.canvas
+        if not self._desk.can_edit:
+            return ""
+        if not canvas.overlays:
+            return "Overlays are hidden. O shows them."
+        if canvas.tool is Tool.RULER:
+            return "Drag between two marks of the ruler."
+        if not is_own:
+            return "Press " + " or ".join(f"{key} for {plane}" for plane, key in GIVE_KEYS.items())
+        if not canvas.mm_scale.regions and (canvas.box or canvas.tool is Tool.CALIPERS):
+            return f"No millimetres: {canvas.mm_scale.why_unmeasured}."
+        if canvas.tool is Tool.CALIPERS:
+            return "Drag across the nodule, or down it."
+        if not canvas.box:
+            return "Drag a box around the nodule."
+        return "" if canvas.mm_scale.measure(canvas.box) else f"No millimetres: {canvas.mm_scale.why_unmeasured}."
 
     def _take_over(self) -> None:
         self._desk.leaving.emit()
+        self._browser.pause()
         self._desk.activate(self.plane)
 
-    def _refresh(self) -> None:
-        opened, view, canvas = self._desk.opened, self._desk.read.views.get(self.plane), self.canvas
-        picture = opened.picture(self.plane) if opened else None
-        shown = opened and view and (opened.summary.read_id, view.image_id)
-        if shown != self._shown:
-            self._shown = shown
-            canvas.cancel_drag()  # a drag begun on one nodule must not end on another
-        canvas.active = self._desk.active_plane is self.plane
-        canvas.box = view.box if view else None
-        set_role(self, "active pane" if canvas.active and view else "pane")
-        self._stack.setCurrentWidget(canvas if picture else self._empty)
-        self.file_name.setText(picture.name if picture else "")
-        if not picture:
-            self.hint.setText("")
+    def _drag_box(self, box: Box | None) -> None:
+        source = self._browser.adopt(self.plane) if box else None
+        self._desk.refresh((self.plane, ReadView(*source, box)) if source else None)
+
+    def _drop_box(self, box: Box) -> None:
+        if source := self._browser.adopt(self.plane):
+            self._desk.editor.set_box(self.plane, ReadView(*source, box))
+
+    def _drop_caliper(self, start: Point, end: Point, axis: Axis | None) -> None:
+        if source := self._browser.adopt(self.plane):
+            self._desk.editor.set_caliper(self.plane, Caliper(*source, start, end), axis)
+
+    def _ask_length(self, start: Point, end: Point) -> None:
+        if not (source := self._browser.adopt(self.plane)):
             return
-        canvas.show_picture(picture)
-        canvas.viewport().update()
-        notes = [f"Frame 1 of {picture.scan.frames}"] if picture.scan.frames > 1 else []
-        if not canvas.overlays:
-            notes.append("The box is hidden. O shows it.")
-        elif not canvas.box:
-            notes.append("Drag a box around the nodule.")
-        elif not picture.scan.scale.measure(canvas.box):
-            notes.append(f"No millimetres: {picture.scan.scale.why_unmeasured}.")
-        self.hint.setText(" · ".join(notes))
+        opened, length = self._desk.opened, QLineEdit(placeholderText="such as 30 mm or 3 cm")
+
+        def calibrate() -> bool:
+            if self._desk.opened is opened and self._desk.editor.calibrate(source[0], start, end, length.text()):
+                self.calibrated.emit()
+            return True
+
+        question = label("How long is the part of the ruler that you dragged along?")
+        Sheet(self.window(), "Calibrate", question, length, action="Calibrate", run=calibrate).open()
+        length.setFocus()

@@ -1,5 +1,6 @@
 """The two results, side by side and never mixed: the reader's, and the model's."""
 
+from collections.abc import Callable
 from html import escape
 
 from PySide6.QtCore import Qt
@@ -7,6 +8,7 @@ from PySide6.QtWidgets import QFrame, QProgressBar
 
 from engine.inference.suggestion import Suggestion
 from stn_viewer.review.assessment import Assessment
+from stn_viewer.review.report import advice_for
 from stn_viewer.ui.desk import Desk
 from stn_viewer.ui.widgets import button, column, label, percent, points_text, row, sentence, set_role
 
@@ -36,23 +38,32 @@ class Card(QFrame):
 
 
 class ReaderCard(Card):
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, desk: Desk, sign: Callable[[], None]) -> None:
         super().__init__("YOUR READ", "reader title")
+        self.sign = button("Sign…", sign, "primary", "Sign the study (Ctrl+Enter)")
+        self.headline.addWidget(self.sign)
         self._desk = desk
         desk.changed.connect(self._refresh)
         self._refresh()
 
     def _refresh(self) -> None:
-        assessment = self._desk.assessment
+        study, read, assessment = self._desk.study, self._desk.read, self._desk.assessment
+        self.sign.setVisible(self._desk.study is not None and not self._desk.is_signed)
+        self.title.setText("YOUR READ, SIGNED" if self._desk.is_signed else "YOUR READ")
+        if read.removed:
+            self.fill(None, "Marked as no nodule", "" if self._desk.is_signed else "Ctrl+Z brings it back.")
+            return
         score, advised = assessment.score, assessment.recommendation
         answered = bool(self._desk.read.findings.known())
         if score.level:
-            facts = [points_text(score.points), score.level.meaning, *_size(assessment)]
+            facts = [points_text(score.points), *_size(assessment), score.level.meaning.replace(" ", "\u00a0")]
         elif score.conflict:
             facts = ["The answers conflict"]
         else:
             facts = [f"{points_text(score.points)} so far" if answered else "No answers yet"]
-        detail = advised.text if advised else f"Still to answer: {', '.join(score.missing)}." if answered else ""
+        detail = f"Still to answer: {', '.join(score.missing)}." if answered else ""
+        if advised and study and self._desk.opened:
+            detail = advice_for(study, self._desk.opened.number, read)[1]
         self.fill(score.level, " · ".join(facts), detail, assessment.caption if answered else "")
         set_role(self.detail, "danger" if score.conflict else "heading" if advised else "")
 
@@ -60,7 +71,7 @@ class ReaderCard(Card):
 def _size(assessment: Assessment) -> list[str]:
     if assessment.size is None:
         return []
-    return [f"{assessment.size.reported_mm} mm" + (", estimated from the box" if assessment.size_is_estimate else "")]
+    return [f"{assessment.size.reported_mm}\u00a0mm" + (", estimated" if assessment.size_is_estimate else "")]
 
 
 class ModelCard(Card):

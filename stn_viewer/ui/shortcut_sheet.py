@@ -12,11 +12,12 @@ _MOUSE = {
     "Drag": "Draw a box",
     "Drag inside": "Move it",
     "Drag an edge": "Resize it",
+    "Ctrl drag": "Calipers",
     "Wheel": "Zoom at the cursor",
-    "Middle or Shift drag": "Pan",
+    "Shift drag": "Pan",
     "Right drag": "Brightness, contrast",
 }
-_LINES_A_COLUMN = 27
+_LINES_A_COLUMN = 32
 
 
 class ShortcutSheet(QDialog):
@@ -28,7 +29,7 @@ class ShortcutSheet(QDialog):
         for command in table:
             if command.keys:
                 sections.setdefault(command.menu.split("/")[-1], {})[command.keys.split()[0]] = command.text
-        layout = row(spacing=28, margin=16)
+        layout = row(spacing=22, margin=16)
         lines = _LINES_A_COLUMN
         for title, entries in sections.items():
             if lines + len(entries) >= _LINES_A_COLUMN:

@@ -35,6 +35,7 @@ class Suggester(QObject):
         self.refusal = ""
         self._model, self._store = model, store
         self._opened: OpenRead | None = None
+        self._signed = False
         self._wanted: Question | None = None
         self._answered: Question | None = None
         model.answered.connect(self._take)
@@ -48,10 +49,10 @@ class Suggester(QObject):
     def is_current(self) -> bool:
         return self._answered == self._wanted
 
-    def follow(self, opened: OpenRead, shown: Read) -> None:
+    def follow(self, opened: OpenRead, shown: Read, *, signed: bool) -> None:
         """`shown` is the saved read, or that read with a box in mid-drag."""
-        self._opened = opened
-        question = Question(opened.summary.read_id, opened.model_views(shown))
+        self._opened, self._signed = opened, signed
+        question = Question(opened.read_id, opened.model_views(shown))
         if question == self._wanted:
             self._keep()
             return
@@ -59,7 +60,7 @@ class Suggester(QObject):
         kept = self._store.latest(question.read_id, shown) if shown == opened.read else None
         if kept or not self._still_useful():
             self._show(question if kept else None, kept)
-        if question.views:
+        if question.views and not (signed and kept):
             self._model.ask(question, question.views)
         self.changed.emit()
 
@@ -88,10 +89,10 @@ class Suggester(QObject):
     def _keep(self) -> None:
         """Store a suggestion that belongs to the saved boxes. Those from mid-drag are not worth keeping."""
         opened = self._opened
-        if not (opened and self.suggestion):
+        if not (opened and self.suggestion) or self._signed:
             return
-        if self._answered == Question(opened.summary.read_id, opened.model_views(opened.read)):
+        if self._answered == Question(opened.read_id, opened.model_views(opened.read)):
             try:
-                self._store.keep(opened.summary.read_id, opened.read, self.suggestion)
+                self._store.keep(opened.read_id, opened.read, self.suggestion)
             except UserError as error:
                 self.problem.emit(f"The suggestion was not saved: {error}")

@@ -7,6 +7,7 @@ from PySide6.QtGui import QColor, QIcon, QPalette
 from PySide6.QtWidgets import QApplication
 
 from engine.assets import asset
+from stn_viewer.exchange.diagram import LEVEL_COLOURS
 
 COLOURS = {
     "window": "#12151a",
@@ -20,11 +21,8 @@ COLOURS = {
     "reader_fill": "#1c4f7e",
     "model": "#f0b552",
     "danger": "#ff8a80",
-    "TR1": "#7fd6a0",
-    "TR2": "#b3dd85",
-    "TR3": "#f0e07a",
-    "TR4": "#ffa070",
-    "TR5": "#ff7b7b",
+    "caliper": "#7fe08a",
+    **LEVEL_COLOURS,
 }
 
 

@@ -109,7 +109,7 @@ class Chip(QAbstractButton):
     def paintEvent(self, event: QPaintEvent) -> None:
         painter = QPainter(self)
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-        painter.setOpacity(1 if self.isEnabled() else 0.45)
+        painter.setOpacity(1 if self.isEnabled() or self.chosen else 0.45)
         frame = QRectF(self.rect()).adjusted(0.5, 0.5, -0.5, -0.5)
         edge = "model" if self.suggested else "reader" if self.chosen else "faint" if self.underMouse() else "raised"
         painter.setPen(QPen(colour(edge), 1))

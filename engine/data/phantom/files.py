@@ -1,12 +1,14 @@
 """Phantom pairs on disk, as calibrated DICOM or as PNG, with their label table and outlines."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Literal
 
+import numpy as np
 from PIL import Image, PngImagePlugin
 from pydicom import Dataset, FileMetaDataset, uid
+from pydicom.tag import Tag
 
 from engine.data.phantom.nodule import PhantomNodule
 from engine.data.phantom.render import REGION, PhantomView, render
@@ -40,7 +42,7 @@ def write_phantoms(folder: Path, nodules: Iterable[PhantomNodule], file_format: 
             if file_format == "png":
                 _write_png(path, view)
             else:
-                _as_dicom(nodule, view).save_as(path, enforce_file_format=True)
+                write_dicom(path, nodule, [view])
             views.append(View(path, view.box, plane))
             outlines[path.name] = view.outline.round(1).tolist()
         level = score(nodule.findings).level
@@ -56,17 +58,25 @@ def _write_png(path: Path, view: PhantomView) -> None:
     Image.fromarray(view.grey).save(path, pnginfo=notes)
 
 
-def _as_dicom(nodule: PhantomNodule, view: PhantomView) -> Dataset:
+def write_dicom(path: Path, nodule: PhantomNodule, frames: Sequence[PhantomView], **header: object) -> None:
+    """A still, or a cine loop. `header` replaces elements by keyword."""
+    view, is_cine = frames[0], len(frames) > 1
+
     def stable_uid(*parts: str) -> uid.UID:
         return uid.generate_uid(entropy_srcs=[repr(nodule), *parts])
 
     image = Dataset()
     image.file_meta = FileMetaDataset()
     image.file_meta.TransferSyntaxUID = uid.ExplicitVRLittleEndian
-    image.set_pixel_data(view.grey, "MONOCHROME2", 8, generate_instance_uid=False)
+    image.set_pixel_data(
+        np.stack([each.grey for each in frames]) if is_cine else view.grey,
+        "MONOCHROME2",
+        8,
+        generate_instance_uid=False,
+    )
     elements = {
-        "SOPClassUID": uid.UltrasoundImageStorage,
-        "SOPInstanceUID": stable_uid(view.plane),
+        "SOPClassUID": uid.UltrasoundMultiFrameImageStorage if is_cine else uid.UltrasoundImageStorage,
+        "SOPInstanceUID": stable_uid(view.plane, str(len(frames))),
         "StudyInstanceUID": stable_uid("study"),
         "SeriesInstanceUID": stable_uid("series"),
         "Modality": "US",
@@ -84,9 +94,11 @@ def _as_dicom(nodule: PhantomNodule, view: PhantomView) -> Dataset:
         "InstanceNumber": list(Plane).index(view.plane) + 1,
         "SequenceOfUltrasoundRegions": [_region()],
     }
-    for keyword, value in (elements | dict.fromkeys(_REQUIRED_BUT_UNKNOWN, "")).items():
+    if is_cine:
+        elements |= {"FrameTime": 60, "FrameIncrementPointer": Tag("FrameTime")}
+    for keyword, value in (elements | dict.fromkeys(_REQUIRED_BUT_UNKNOWN, "") | header).items():
         setattr(image, keyword, value)
-    return image
+    image.save_as(path, enforce_file_format=True)
 
 
 def _region() -> Dataset:

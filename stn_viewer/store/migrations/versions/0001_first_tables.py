@@ -1,4 +1,4 @@
-"""Patients, studies, images, nodules, readers and reads."""
+"""Patients, studies, images, nodules, readers, reads and reports."""
 
 from typing import Any
 
@@ -19,7 +19,7 @@ def upgrade() -> None:
     _table(
         "studies",
         _link("patient_id", "patients"),
-        *_required(sa.String, "uid", "first_file"),
+        *_required(sa.String, "uid", "first_file", "search_text"),
         sa.Column("study_date", sa.Date),
         *_required(sa.Boolean, "synthetic"),
         indexed=["patient_id", "uid"],
@@ -27,20 +27,25 @@ def upgrade() -> None:
     _table(
         "images",
         _link("study_id", "studies"),
-        *_required(sa.String, "sha256", "file_name"),
+        *_required(sa.String, "sha256", "file_name", "content", "position"),
+        *_required(sa.Integer, "frames"),
+        *_required(sa.LargeBinary, "thumbnail"),
         unique=["study_id", "sha256"],
         indexed=["sha256"],
     )
     _table("nodules", _link("study_id", "studies"), *_required(sa.Integer, "number"), unique=["study_id", "number"])
     _table("readers", *_required(sa.String, "name"), unique=["name"])
-    answers = "composition", "echogenicity", "shape", "margin", "foci", "location", "size_source"
+    answers = "composition", "echogenicity", "shape", "margin", "foci", "location", "pole", "biopsy", "override"
     _table(
         "reads",
         _link("nodule_id", "nodules"),
         _link("reader_id", "readers"),
         *_required(sa.Integer, "revision"),
         *(sa.Column(name, sa.String) for name in answers),
-        sa.Column("size_tenths_mm", sa.Integer),
+        *_required(sa.JSON, "sizes", "calibrations"),
+        *_required(sa.String, "override_reason"),
+        _link("prior_nodule_id", "nodules", nullable=True),
+        *_required(sa.Boolean, "removed"),
         *_required(sa.DateTime(timezone=True), "updated_at"),
         unique=["nodule_id", "reader_id"],
         indexed=["reader_id"],
@@ -70,14 +75,38 @@ def upgrade() -> None:
         *_required(sa.JSON, "before", "after"),
         indexed=["read_id"],
     )
+    _table(
+        "reports",
+        _link("study_id", "studies"),
+        _link("reader_id", "readers"),
+        *_required(sa.Integer, "revision"),
+        *_required(sa.JSON, "notes"),
+        *(sa.Column(name, sa.String) for name in ("signed", "signed_sha256")),
+        unique=["study_id", "reader_id"],
+    )
+    _table(
+        "addenda",
+        _link("report_id", "reports"),
+        _link("reader_id", "readers"),
+        *_required(sa.String, "text"),
+        indexed=["report_id"],
+    )
+    _table(
+        "sendings",
+        _link("report_id", "reports"),
+        *_required(sa.Integer, "addenda"),
+        *_required(sa.String, "last_error"),
+        sa.Column("sent_at", sa.DateTime(timezone=True)),
+        unique=["report_id", "addenda"],
+    )
 
 
 def _required(kind: Any, *names: str) -> list[sa.Column[Any]]:
     return [sa.Column(name, kind, nullable=False) for name in names]
 
 
-def _link(name: str, table: str) -> sa.Column[int]:
-    return sa.Column(name, sa.Integer, nullable=False, info={"to": f"{table}.id"})
+def _link(name: str, table: str, *, nullable: bool = False) -> sa.Column[int]:
+    return sa.Column(name, sa.Integer, nullable=nullable, info={"to": f"{table}.id"})
 
 
 def _table(

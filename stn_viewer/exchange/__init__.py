@@ -1,0 +1,1 @@
+"""What leaves or enters the workspace: report text, PDF, DICOM SR and PACS."""

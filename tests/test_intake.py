@@ -1,0 +1,136 @@
+import json
+import shutil
+import zipfile
+
+import numpy as np
+import pydicom
+import pytest
+from PIL import Image
+from pydicom.fileset import FileSet
+from support import altered_dicom, images
+
+from engine.errors import UserError
+from engine.imaging import gdcm_process
+from engine.imaging.files import open_scan
+from stn_viewer import admin
+from stn_viewer.store import unpacking
+
+
+@pytest.fixture
+def folder(phantoms, tmp_path):
+    """Two patients, in files whose names say nothing of their order."""
+    (folder := tmp_path / "disc" / "deep").mkdir(parents=True)
+    first, second = images(phantoms[0])
+    for name, number in (("a", 10), ("b", 2), ("c", 9)):
+        altered_dicom(first, folder / name, InstanceNumber=number, SOPInstanceUID=f"1.2.{number}")
+    shutil.copy(images(phantoms[1])[0], folder.parent / "other")
+    (folder / "cut").write_bytes(second.read_bytes()[:4000])
+    (folder / ".DS_Store").write_bytes(b"x")
+    return folder.parent
+
+
+def names(workspace):
+    studies = sorted(workspace.worklist(), key=lambda study: study.identity.patient_id)
+    return [[image.name for image in workspace.images(study.study_id).values()] for study in studies]
+
+
+@pytest.mark.parametrize("packed", [False, True])
+def test_studies_are_grouped_and_ordered_and_a_bad_file_is_listed(workspace, folder, packed):
+    path = folder.with_name("disc.zip") if packed else folder
+    shutil.make_archive(folder, "zip", folder)
+    result = workspace.intake.studies([path])
+    assert names(workspace) == [["b", "c", "a"], ["other"]]
+    assert len(result.failures) == 1
+    assert "deep/cut: the file is damaged or cut off" in result.failures[0]
+    again = workspace.intake.studies([path])
+    assert (result.added, again.added, again.already_there) == (4, 0, 4)
+    assert sum(path.is_file() for path in (workspace.home / "images").rglob("*")) == 4
+
+
+def test_a_dicomdir_loads_what_it_lists_whatever_the_letter_case(workspace, phantoms, tmp_path):
+    disc = FileSet()
+    for image in images(phantoms[0]):
+        disc.add(pydicom.dcmread(image))
+    disc.write(tmp_path / "disc")
+    (tmp_path / "disc/viewer.exe").write_bytes(b"MZ")
+    (tmp_path / "disc/PT000000").rename(tmp_path / "disc/pt000000")
+    result = workspace.intake.studies([tmp_path / "disc/DICOMDIR"])
+    assert (result.added, result.failures) == (2, [])
+    assert [failure.split("/")[-1][:10] for failure in workspace.intake.studies([tmp_path / "disc"]).failures] == [
+        "viewer.exe"
+    ]
+
+
+def test_an_image_is_known_by_its_uid_and_pixels_together(workspace, phantoms, tmp_path):
+    image = images(phantoms[0])[0]
+    (folder := tmp_path / "in").mkdir()
+    rewrapped = pydicom.dcmread(image)
+    rewrapped.file_meta.TransferSyntaxUID = pydicom.uid.ImplicitVRLittleEndian
+    rewrapped.save_as(folder / "same")
+    altered_dicom(image, folder / "different", 255 - rewrapped.pixel_array, SOPInstanceUID=rewrapped.SOPInstanceUID)
+    assert workspace.intake.studies([image, folder]).added == 2
+
+
+def test_headerless_images_group_by_folder_in_natural_order(workspace, tmp_path):
+    for level, name in enumerate(["one/10.png", "one/9.png", "two/1.jpg"]):
+        (path := tmp_path / "in" / name).parent.mkdir(parents=True, exist_ok=True)
+        Image.new("L", (40, 30), level).save(path)
+    for _ in range(2):
+        workspace.intake.studies([tmp_path / "in"])
+        assert sorted(names(workspace)) == [["1.jpg"], ["9.png", "10.png"]]
+    assert {study.title for study in workspace.worklist()} == {"one", "two"}
+
+
+def test_a_zips_names_lead_nowhere_and_its_size_is_limited(workspace, phantoms, tmp_path, monkeypatch):
+    with zipfile.ZipFile(path := tmp_path / "in.zip", "w") as archive:
+        archive.writestr("../../../escaped.dcm", images(phantoms[0])[0].read_bytes())
+    assert workspace.intake.studies([path]).added == 1
+    assert not list(tmp_path.rglob("escaped.dcm"))
+    for limit, cause in (("MOST_UNPACKED_BYTES", "unpacks to more"), ("MOST_FILES", "more than 0 files")):
+        with monkeypatch.context() as patch, pytest.raises(UserError, match=cause):
+            patch.setattr(unpacking, limit, 0)
+            workspace.intake.studies([path])
+    path.write_bytes(path.read_bytes()[:5000])
+    with pytest.raises(UserError, match="zip is damaged"):
+        workspace.intake.studies([path])
+
+
+def test_malformed_times_and_numbers_do_not_stop_a_file(workspace, phantoms, tmp_path):
+    whole = altered_dicom(images(phantoms[0])[0], tmp_path / "a", ContentTime="101010", SeriesNumber=7777).read_bytes()
+    (tmp_path / "a").write_bytes(
+        whole.replace(b"101010", b"25:x9 ", 1).replace(b"7777", b"one ", 1).replace(b"20260101", b"1/1/2026", 1)
+    )
+    assert workspace.intake.studies([tmp_path / "a"]).added == 1
+    assert workspace.worklist()[0].identity.study_date is None
+
+
+@pytest.mark.parametrize("syntax", [pydicom.uid.JPEGLSLossless, pydicom.uid.RLELossless])
+def test_compressed_cine_decodes_frame_by_frame(phantoms, tmp_path, syntax):
+    frames = np.random.default_rng(0).integers(256, size=(5, 31, 33), dtype=np.uint8)
+    dataset = pydicom.dcmread(altered_dicom(images(phantoms[0])[0], tmp_path / "a", frames, CineRate=20))
+    dataset.compress(syntax, encoding_plugin="pydicom" if syntax == pydicom.uid.RLELossless else "pyjpegls")
+    dataset.save_as(tmp_path / "a")
+    scan = open_scan(tmp_path / "a")
+    assert (scan.frames, scan.frame_ms) == (5, 50)
+    assert np.array_equal(scan.decode(3)[..., 0], frames[3])
+
+
+def test_a_decoder_that_aborts_costs_one_file(real_data):
+    path = real_data / "dicom/philips_epiq7c_jpeglossless_mono.dcm"
+    expected = open_scan(path).decode(0)
+    gdcm_process._child().kill()
+    with pytest.raises(UserError, match="stopped the decoder"):
+        open_scan(path)
+    assert np.array_equal(open_scan(path).decode(0), expected)
+
+
+def test_the_real_folder_loads_whole(workspace, real_data):
+    result = workspace.intake.studies(sorted((real_data / "dicom").glob("*.dcm")))
+    assert (result.added + result.already_there, result.failures) == (16, [])
+
+
+def test_the_import_command(folder, tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr("sys.argv", ["stn-admin", "--home", str(tmp_path / "home"), "import", str(folder)])
+    with pytest.raises(SystemExit, match="cut: the file is damaged"):
+        admin.main()
+    assert json.loads(capsys.readouterr().out) == {"studies": 2, "added": 4, "already_there": 0, "failed": 1}

@@ -1,0 +1,128 @@
+import math
+from dataclasses import replace
+from pathlib import Path
+
+import pydicom
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from support import altered_dicom, images
+
+from engine.errors import UserError
+from engine.imaging.files import open_scan
+from engine.imaging.geometry import Box, Plane
+from engine.imaging.scale import Region, Scale
+from engine.imaging.scan import Scan
+from engine.tirads import Advice, Findings, Size, parse_sizes, volume_ml
+from stn_viewer.review.assessment import assess
+from stn_viewer.review.measurement import Axis, Caliper
+from stn_viewer.review.measuring import calibrated, with_caliper
+from stn_viewer.review.read import Read, ReadView
+from stn_viewer.review.records import Picture
+
+TWO_PANES = Scale((Region(Box(0, 0, 300, 400), (0.1, 0.2)), Region(Box(300, 0, 600, 400), (0.05, 0.05))))
+PICTURES = {
+    n: Picture(n, "", Path(), Scan(400, 600, None, scale=scale))
+    for n, scale in enumerate([TWO_PANES, TWO_PANES, Scale()])
+}
+TR4 = Findings("solid", "hypoechoic", "wider_than_tall", "smooth", "none")
+BOXED = Read(ReadView(0, 0, Box(10, 10, 130, 50)), ReadView(1, 0, Box(10, 10, 155, 55)), TR4)
+points = st.tuples(st.floats(0, 299), st.floats(0, 399))
+
+
+def outcome(read):
+    result = assess(read, PICTURES)
+    return result.size and result.size.tenths, result.size_is_estimate, result.recommendation.advice
+
+
+def measured(read, image_id, start, end, axis):
+    return with_caliper(read, PICTURES[image_id], Caliper(image_id, 0, start, end), axis)
+
+
+@pytest.mark.parametrize(
+    ("name", "start", "end", "on_screen"),
+    [
+        ("philips_cx50_palette", (459, 290), (498, 301), 10.6),
+        ("philips_epiq7c_jpeglossless_mono", (628, 320), (688, 434), 33),
+    ],
+)
+def test_calipers_agree_with_the_scanners_own(real_data, name, start, end, on_screen):
+    assert open_scan(real_data / f"dicom/{name}.dcm").scale.length(start, end) == pytest.approx(on_screen, abs=0.3)
+
+
+@given(points, points)
+def test_a_length_uses_each_axis_own_scale(start, end):
+    expected = math.hypot(0.1 * (end[0] - start[0]), 0.2 * (end[1] - start[1]))
+    assert TWO_PANES.length(start, end) == TWO_PANES.length(end, start) == pytest.approx(expected, abs=1e-9)
+
+
+def test_a_caliper_across_two_panes_or_with_no_scale_is_refused():
+    assert measured(BOXED, 0, (310, 5), (510, 5), Axis.WIDTH).sizes[0].size == Size(100)
+    for image_id, cause in ((0, "one calibrated region"), (2, "no scale. Calibrate")):
+        with pytest.raises(UserError, match=cause):
+            measured(BOXED, image_id, (250, 5), (350, 5), Axis.WIDTH)
+
+
+def test_regions_that_are_not_tissue_in_centimetres_give_no_scale(phantoms, tmp_path):
+    image = images(phantoms[0])[0]
+    unitless, spectrum, flow = (pydicom.dcmread(image).SequenceOfUltrasoundRegions[0] for _ in range(3))
+    unitless.PhysicalUnitsXDirection = unitless.PhysicalUnitsYDirection = 0
+    spectrum.RegionSpatialFormat = 3
+    flow.RegionDataType, flow.PhysicalDeltaX, flow.PhysicalDeltaY = 2, 0.02, 0.02
+    flow.RegionLocationMaxX1 = 480  # one pixel over
+    scans = [
+        open_scan(
+            altered_dicom(image, tmp_path / str(count), SequenceOfUltrasoundRegions=[unitless, spectrum, flow][:count])
+        )
+        for count in (2, 3)
+    ]
+    assert [scan.scale.length((50, 50), (150, 50)) for scan in scans] == [None, pytest.approx(20)]
+
+
+def test_advice_waits_for_every_axis_that_the_views_show():
+    assert outcome(BOXED) == (145, True, Advice.FNA)
+    width_only = measured(BOXED, 0, (10, 20), (110, 20), Axis.WIDTH)
+    assert outcome(width_only) == (145, True, Advice.FNA)
+    assert outcome(width_only.with_box(Plane.LONGITUDINAL, None)) == (None, False, Advice.SIZE_NEEDED)
+    assert outcome(BOXED.with_view(Plane.LONGITUDINAL, None)) == (120, True, Advice.FOLLOW)
+    assert outcome(BOXED.with_view(Plane.LONGITUDINAL, ReadView(2, 0, Box(0, 0, 9, 9)))) == (
+        None,
+        False,
+        Advice.SIZE_NEEDED,
+    )
+    assert outcome(BOXED.with_typed_sizes([Size(90)])) == (90, False, Advice.NONE)
+
+
+def test_a_size_never_outlives_what_it_came_from():
+    confirmed = BOXED.with_sizes(*assess(BOXED, PICTURES).estimates)
+    assert outcome(confirmed) == (145, False, Advice.FNA)
+    assert outcome(confirmed.with_box(Plane.LONGITUDINAL, Box(10, 10, 100, 55))) == (120, True, Advice.FOLLOW)
+    drawn = measured(BOXED, 0, (10, 20), (110, 20), Axis.WIDTH)
+    assert drawn.with_view(Plane.TRANSVERSE, replace(BOXED.transverse, frame=1)).sizes == ()
+    assert [each.axis for each in drawn.swapped().sizes] == [Axis.LENGTH]
+
+
+def test_retyping_one_number_keeps_the_others_sources():
+    read = measured(BOXED, 0, (10, 20), (110, 20), Axis.WIDTH).with_typed_sizes(parse_sizes("10.0 x 8 x 15"))
+    assert [each.source for each in read.sizes] == ["caliper", "typed", "typed"]
+    assert volume_ml(each.size for each in read.sizes) == pytest.approx(0.628, abs=1e-3)
+
+
+@pytest.mark.parametrize("text", ["12 x 8 x 15", "1.2×0.8×1.5 cm", "12mm X 0,8 cm * 15"])
+def test_sizes_as_sonographers_write_them(text):
+    assert parse_sizes(text) == [Size(120), Size(80), Size(150)]
+
+
+def test_calibrating_gives_a_png_millimetres_and_calibrating_again_corrects_them():
+    read = Read(ReadView(2, 0, Box(0, 0, 200, 100)), findings=TR4)
+    read = calibrated(read, PICTURES[2], (590, 20), (590, 320), Size(300))
+    assert outcome(read) == (200, True, Advice.FNA)
+    read = calibrated(measured(read, 2, (0, 0), (150, 0), Axis.WIDTH), PICTURES[2], (590, 20), (590, 320), Size(150))
+    assert read.sizes[0].size == Size(75)
+    for image_id, end, mm, cause in (
+        (0, 320, 30, "scanner's own"),
+        (2, 25, 30, "too short"),
+        (2, 320, 1, "check the unit"),
+    ):
+        with pytest.raises(UserError, match=cause):
+            calibrated(read, PICTURES[image_id], (590, 20), (590, end), Size.from_mm(mm))
