@@ -11,7 +11,7 @@ from support import altered_dicom, dicom_errors, images, opened_study, program, 
 from engine.errors import UserError
 from engine.imaging.files import open_scan
 from engine.imaging.geometry import Box, Plane
-from engine.tirads import Advice, Findings, Location, parse_sizes
+from engine.tirads import Advice, Feature, Findings, Location, parse_sizes
 from stn_viewer.exchange.bundle import write_bundle
 from stn_viewer.exchange.text import report_text
 from stn_viewer.review.read import BIOPSY_RESULTS, Read
@@ -65,6 +65,7 @@ def impression(study):
             "estimate",
         ),
         (lambda read: replace(read, override=Advice.FNA, override_reason=" "), "without a reason"),
+        (lambda read: read.with_answer(Feature.SHAPE, "taller_than_wide"), "12 mm wide and 8 mm deep"),
         (lambda read: Read(), "blank"),
     ],
 )
@@ -231,7 +232,9 @@ def test_reports_on_real_headers_are_valid(qapp, real_data, tmp_path):
     for path in files:
         with closing(Workspace(tmp_path / path.stem)) as workspace:
             bundle = signed_bundle(workspace, read_study(workspace, [path], {}), tmp_path / "out")
-        assert [error for each in bundle.glob("*.dcm") for error in dicom_errors(each)] == [], path.name
+        # One scanner's own UIDs have an illegal root, and a report must still refer to them.
+        errors = [error for each in bundle.glob("*.dcm") for error in dicom_errors(each) if '"999.999.' not in error]
+        assert errors == [], path.name
         report = pydicom.dcmread(bundle / "report.dcm")
         assert str(report.PatientName).rstrip("^") == open_scan(path).identity.name
         assert pydicom.dcmread(path).SOPClassUID in {each.value for each in report.iterall() if each.VR == "UI"}

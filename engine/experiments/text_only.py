@@ -15,7 +15,7 @@ from engine.data.groups import group_samples
 from engine.data.sample import LEVEL, Dataset
 from engine.data.splits import Indices, Trial, make_splits
 from engine.errors import UserError
-from engine.evaluation.figures import projections
+from engine.evaluation.figures import FEWEST_POINTS, projections
 from engine.evaluation.metrics import measure
 from engine.evaluation.page import Page
 from engine.models.classes import classes_for
@@ -53,7 +53,8 @@ def run_text_only(dataset: Dataset, recipe: Recipe, folder: Path, device: torch.
         "so a test caption has often been seen in training, from another patient."
     )
     page.figures_of(report)
-    page.figure(projections(embeddings, levels.tolist()), "The caption embeddings, by level.")
+    if len(distinct := np.unique(captions, return_index=True)[1]) >= FEWEST_POINTS:
+        page.figure(projections(embeddings[distinct], levels[distinct].tolist()), "The distinct captions, by level.")
     context = {"experiment": "Text only", "data": dataset.name, "distinct_captions": len(set(captions))}
     return page.save(folder, context | report.model_dump(mode="json"))
 

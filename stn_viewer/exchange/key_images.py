@@ -51,7 +51,7 @@ def key_images(document: Document) -> Iterator[KeyImage]:
 def _draw(nodule: ReportedNodule, view: ReadView, picture: Picture) -> Image.Image:
     scan, stretch = picture.scan, picture.scan.pixel_aspect
     image = Image.fromarray(scan.decode(view.frame)).resize((scan.cols, max(1, round(scan.rows * stretch))))
-    draw, stroke = ImageDraw.Draw(image), max(1, scan.cols // 400)
+    draw, stroke = ImageDraw.Draw(image), max(1, round(scan.cols / 300))
     if view.box:
         draw.rectangle((view.box.x0, view.box.y0 * stretch, view.box.x1, view.box.y1 * stretch), None, _BOX, stroke)
     for each in calipers_on(nodule.read, view.source):
@@ -59,15 +59,15 @@ def _draw(nodule: ReportedNodule, view: ReadView, picture: Picture) -> Image.Ima
             ends = [(x, y * stretch) for x, y in (each.caliper.start, each.caliper.end)]
             draw.line(ends, _CALIPER, stroke)
             for end in ends:
-                draw.circle(end, 2.5 * stroke, _CALIPER)
+                draw.circle(end, 2 * stroke, _CALIPER)
             x, y = max(ends, key=sum)
             text = f"{each.size} mm"
             draw.text(
                 (x + 5 * stroke, y + 2 * stroke),
                 text,
                 _CALIPER,
-                font_size=14 * stroke,
-                stroke_width=1,
+                font_size=10 * stroke,
+                stroke_width=stroke,
                 stroke_fill="black",
             )
     return image

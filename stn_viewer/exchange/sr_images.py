@@ -2,11 +2,12 @@
 
 import contextlib
 import copy
+import re
 from importlib.metadata import version
 
 import numpy as np
 from highdicom.sc import SCImage
-from pydicom import DataElement, Dataset, config, dcmread
+from pydicom import DataElement, Dataset, dcmread
 from pydicom.uid import UID, UltrasoundImageStorage, UltrasoundMultiFrameImageStorage, generate_uid
 from pydicom.valuerep import TM
 
@@ -18,6 +19,8 @@ from stn_viewer.review.records import Picture
 from stn_viewer.store.documents import Document
 
 MANUFACTURER = "STN Viewer"
+# Looser than the standard. A scanner's faulty UID is still the one that the PACS files the study under.
+_UID = re.compile(r"[0-9.]{1,64}")
 _LATERALITY = {Location.RIGHT: "R", Location.LEFT: "L"}
 
 
@@ -37,7 +40,7 @@ class Instances:
         if picture.scan.identity.study_uid == self._study.StudyInstanceUID:
             header = dcmread(picture.path, force=True, stop_before_pixels=True)
             own = {name: text_of(header, name) for name in ("SOPClassUID", "SOPInstanceUID", "SeriesInstanceUID")}
-            if all(UID(value, config.IGNORE).is_valid for value in own.values()):
+            if all(map(_UID.fullmatch, own.values())):
                 reference = copy.deepcopy(self._study)
                 for keyword, value in own.items():
                     setattr(reference, keyword, value)
@@ -119,9 +122,7 @@ class Instances:
             day.strftime("%Y%m%d") if day else "" for day in (identity.birth_date, identity.study_date)
         )
         study.PatientSex = sex if (sex := text_of(original, "PatientSex")) in ("M", "F", "O") else ""
-        study.StudyInstanceUID = (
-            identity.study_uid if UID(identity.study_uid, config.IGNORE).is_valid else self.uid("study")
-        )
+        study.StudyInstanceUID = identity.study_uid if _UID.fullmatch(identity.study_uid) else self.uid("study")
         study.AccessionNumber, study.StudyID = (text_of(original, name)[:16] for name in ("AccessionNumber", "StudyID"))
         study.StudyTime = study.ReferringPhysicianName = ""
         with contextlib.suppress(ValueError):

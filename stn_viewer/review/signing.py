@@ -2,9 +2,11 @@
 
 from collections import Counter
 
-from engine.tirads import Advice
+from engine.tirads import DESCRIPTORS, Advice, Feature, counts_other_features, shape_of
 from stn_viewer.review.assessment import assess
+from stn_viewer.review.measurement import Axis
 from stn_viewer.review.open_read import OpenRead
+from stn_viewer.review.read import Read
 from stn_viewer.review.study import OpenStudy
 
 
@@ -26,6 +28,8 @@ def _unfinished(nodule: OpenRead) -> list[str]:
         reasons.append(f"no answer for {', '.join(missing)}")
     if assessment.score.conflict:
         reasons.append(assessment.score.conflict[0].lower() + assessment.score.conflict[1:-1])
+    if contradiction := _shape_against_size(read):
+        reasons.append(contradiction)
     if assessment.size_is_estimate:
         reasons.append("its size is still an estimate from the box; confirm it, measure it or type it")
     elif assessment.recommendation and assessment.recommendation.advice is Advice.SIZE_NEEDED:
@@ -33,3 +37,14 @@ def _unfinished(nodule: OpenRead) -> list[str]:
     if read.override and not read.override_reason.strip():
         reasons.append("its advice is overridden without a reason")
     return reasons
+
+
+def _shape_against_size(read: Read) -> str | None:
+    """Three points hang on it. Sides that round to the same millimetre leave it to the reader's eye."""
+    mm = {each.axis: each.size.reported_mm for each in read.sizes}
+    width, depth, shape = mm.get(Axis.WIDTH), mm.get(Axis.DEPTH), read.findings.shape
+    if width is None or depth is None or not shape or not counts_other_features(read.findings.composition):
+        return None
+    if width == depth or shape_of(width, depth) == shape:
+        return None
+    return f"its shape is {DESCRIPTORS[Feature.SHAPE][shape].phrase}, but it is {width} mm wide and {depth} mm deep"

@@ -48,6 +48,7 @@ class SettingsSheet(_PacsSheet):
         }
         self.switches = {name: QCheckBox(text) for name, text in _SWITCHES.items()}
         form = QFormLayout(body := QWidget())
+        form.setHorizontalSpacing(16)
         for name, field in self.texts.items():
             form.addRow(label(_TEXTS[name][0]), field)
         for name, switch in self.switches.items():

@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from PySide6.QtGui import QTextCursor
 from PySide6.QtWidgets import QApplication, QPlainTextEdit, QWidget
 
 from engine.tirads import parse_sizes
@@ -55,10 +56,15 @@ class Reporter:
         notice = label(
             f"Signing as {desk.workspace.reader}. A signed report is locked, and takes only addenda.", "muted"
         )
-        sheet = Sheet(self._window, "Sign the report", text_box(draft_text(study)), notice, action="Sign", run=sign)
+        whose, draft = (
+            label(" · ".join(patient_lines(study.summary)), "heading", wrap=True),
+            text_box(draft_text(study)),
+        )
+        sheet = Sheet(self._window, "Sign the report", whose, draft, notice, action="Sign", run=sign)
         sheet.resize(700, min(620, self._window.height() - 60))
         sheet.open()
         sheet.confirm.setFocus()
+        draft.moveCursor(QTextCursor.MoveOperation.End)  # the impression is what is being signed
 
     def add_addendum(self) -> None:
         desk, box = self._desk, QPlainTextEdit(tabChangesFocus=True)

@@ -1,0 +1,69 @@
+"""The real window and model process, offscreen, for the benchmarks to drive."""
+
+import os
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from itertools import pairwise
+from pathlib import Path
+
+import psutil
+from PySide6.QtCore import QEventLoop, Qt, QTimer
+from PySide6.QtWidgets import QApplication
+
+from engine.assets import starter_folder
+from stn_viewer.store.workspace import Workspace
+from stn_viewer.ui.desk import Desk
+from stn_viewer.ui.main_window import MainWindow
+from stn_viewer.ui.model_client import ModelClient
+from stn_viewer.ui.theme import apply_theme
+
+
+def milliseconds(job: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    job()
+    return 1000 * (time.perf_counter() - start)
+
+
+def wait(condition: Callable[[], object]) -> None:
+    while not condition():
+        QApplication.processEvents(QEventLoop.ProcessEventsFlag.WaitForMoreEvents)
+
+
+def resident_mb(pid: int | None = None) -> float:
+    return psutil.Process(pid).memory_info().rss / 1e6
+
+
+class Heartbeat(QTimer):
+    """Notices how long the window's thread is kept from its events, and the most memory that the app holds."""
+
+    def __init__(self) -> None:
+        super().__init__(interval=5, timerType=Qt.TimerType.PreciseTimer)
+        self._beats, self.peak_mb = [time.perf_counter()], 0.0
+        self.timeout.connect(self._beat)
+        self.start()
+
+    def _beat(self) -> None:
+        self._beats.append(time.perf_counter())
+        self.peak_mb = max(self.peak_mb, resident_mb())
+
+    @property
+    def longest_stall_ms(self) -> float:
+        return 1000 * max(later - earlier for earlier, later in pairwise(self._beats))
+
+
+@contextmanager
+def open_window(home: Path) -> Iterator[MainWindow]:
+    os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
+    apply_theme(QApplication([]))
+    with closing(Workspace(home)) as workspace:
+        window = MainWindow(desk := Desk(workspace, ModelClient(starter_folder())))
+        window.showNormal()
+        window.resize(1920, 1080)
+        try:
+            wait(lambda: desk.model.status.state in ("ready", "failed"))
+            if desk.model.status.state == "failed":
+                raise SystemExit(desk.model.status.text)
+            yield window
+        finally:
+            window.close()
