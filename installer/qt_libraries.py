@@ -8,7 +8,12 @@ import sys
 from pathlib import Path
 
 # Debian names a library's package after its file, except for these.
-_IRREGULAR = {"libglib-2.0.so.0": "libglib2.0-0", "libgthread-2.0.so.0": "libglib2.0-0", "libz.so.1": "zlib1g"}
+_IRREGULAR = {
+    "libglib-2.0.so.0": "libglib2.0-0",
+    "libgthread-2.0.so.0": "libglib2.0-0",
+    "libz.so.1": "zlib1g",
+    "libbrotlidec.so.1": "libbrotli1",
+}
 _FONT_PACKAGE = "fonts-dejavu-core"
 
 

@@ -43,7 +43,7 @@ def run_experiments(dataset: Dataset, out: Path, plan: Plan, processes: Processe
     recipes = {name: plan.recipes(name) for name in plan.names if name != TEXT_ONLY}
     if TEXT_ONLY in plan.names and processes.is_first:
         recipe = build_recipe(SMALL_SCALE if plan.small else {"split": "holdout"}, plan.settings)
-        yield run_text_only(dataset, recipe, out / TEXT_ONLY, processes.device)
+        yield run_text_only(dataset, recipe, plan.sources.splits, out / TEXT_ONLY, processes.device)
     if not recipes:
         return
     found = survey_labelled(dataset, say, need_boxes=True)

@@ -13,7 +13,7 @@ from sklearn.preprocessing import StandardScaler
 from engine.data.folds import assign_folds
 from engine.data.groups import group_samples
 from engine.data.sample import LEVEL, Dataset
-from engine.data.splits import Indices, Trial, make_splits
+from engine.data.splits import Indices, Trial, make_splits, read_splits
 from engine.errors import UserError
 from engine.evaluation.figures import FEWEST_POINTS, projections
 from engine.evaluation.metrics import measure
@@ -26,7 +26,9 @@ from engine.training.recipe import Recipe
 _INVERSE_PENALTIES = (1, 30, 1000)
 
 
-def run_text_only(dataset: Dataset, recipe: Recipe, folder: Path, device: torch.device) -> Path:
+def run_text_only(
+    dataset: Dataset, recipe: Recipe, saved_splits: Path | None, folder: Path, device: torch.device
+) -> Path:
     """No images are read."""
     samples = [sample for sample in dataset.samples if LEVEL in sample.labels and sample.findings.known()]
     levels = np.array([sample.labels[LEVEL] for sample in samples])
@@ -34,7 +36,11 @@ def run_text_only(dataset: Dataset, recipe: Recipe, folder: Path, device: torch.
         raise UserError(f"{dataset.name} does not have features with two or more levels")
     groups = group_samples([[sample.patient.casefold()] if sample.patient else [] for sample in samples], [])
     folds = recipe.folds if recipe.split == "folds" else None
-    splits = make_splits(samples, groups, folds, recipe.repeats, recipe.seed, np.zeros(len(samples), bool))
+    unseen = np.zeros(len(samples), bool)
+    if saved_splits:
+        splits = read_splits(saved_splits, samples, groups, unseen)
+    else:
+        splits = make_splits(samples, groups, folds, recipe.repeats, recipe.seed, unseen)
     captions = [caption(sample.findings, sample.location) for sample in samples]
     embeddings = embed_captions(captions, recipe.text_encoder, device).numpy()
 
