@@ -134,3 +134,20 @@ def test_the_import_command(folder, tmp_path, monkeypatch, capsys):
     with pytest.raises(SystemExit, match="cut: the file is damaged"):
         admin.main()
     assert json.loads(capsys.readouterr().out) == {"studies": 2, "added": 4, "already_there": 0, "failed": 1}
+
+
+def test_a_secondary_capture_with_an_odd_length_jpeg_fragment(phantoms, tmp_path):
+    colour = np.full((32, 48, 3), (200, 40, 0), np.uint8)
+    Image.fromarray(colour).save(tmp_path / "a.jpg", quality=95, subsampling="4:2:2")
+    jpeg = (tmp_path / "a.jpg").read_bytes()
+    jpeg += b"\0" * (1 - len(jpeg) % 2)
+    dataset = pydicom.dcmread(altered_dicom(images(phantoms[0])[0], tmp_path / "a", colour, "RGB"))
+    dataset.SOPClassUID, dataset.PhotometricInterpretation = pydicom.uid.SecondaryCaptureImageStorage, "YBR_FULL_422"
+    dataset.file_meta.TransferSyntaxUID = pydicom.uid.JPEGBaseline8Bit
+    del dataset.PixelData
+    dataset.save_as(tmp_path / "a")
+    # By hand, since pydicom would pad it: the element, an empty offset table, the fragment, and the delimiter.
+    item = b"\xfe\xff\x00\xe0"
+    pixels = b"\xe0\x7f\x10\x00OB\0\0\xff\xff\xff\xff" + item + bytes(4) + item + len(jpeg).to_bytes(4, "little") + jpeg
+    (tmp_path / "a").write_bytes((tmp_path / "a").read_bytes() + pixels + b"\xfe\xff\xdd\xe0" + bytes(4))
+    assert np.abs(open_scan(tmp_path / "a").decode(0).astype(int) - colour).max() <= 3

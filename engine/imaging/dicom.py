@@ -1,5 +1,6 @@
 """DICOM files, decoded one frame at a time."""
 
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -39,15 +40,16 @@ def read_dicom(path: Path) -> Scan:
     if "PixelData" not in header or "Rows" not in header:
         raise UserError("this DICOM file holds no image, or is cut off")
     syntax = header.file_meta.get("TransferSyntaxUID")
-    # Read from the file, a cine loop costs one frame of memory. Those two kinds cannot be read that way.
-    source = header if syntax is None or syntax == uid.DeflatedExplicitVRLittleEndian else path
+    frames = max(int(header.get("NumberOfFrames") or 1), 1)
+    # Read from the file, a cine loop costs one frame of memory. That reader is stricter, so stills go without it.
+    source = path if frames > 1 and syntax not in (None, uid.DeflatedExplicitVRLittleEndian) else header
     header.file_meta.TransferSyntaxUID = syntax = syntax or _PLAIN_SYNTAXES[header.original_encoding]
-    _check_decoder(syntax)
+    _check_decoder(syntax, header.get("BitsStored") or 8)
     scan = Scan(
         rows=header.Rows,
         cols=header.Columns,
-        decode=partial(_decode, source, header),
-        frames=max(int(header.get("NumberOfFrames") or 1), 1),
+        decode=partial(_decode, path, source, header),
+        frames=frames,
         scale=read_scale(header, Box(0, 0, header.Columns, header.Rows)),
         header_aspect=read_aspect(header),
         identity=read_identity(header),
@@ -62,12 +64,12 @@ def read_dicom(path: Path) -> Scan:
     return scan
 
 
-def _check_decoder(syntax: uid.UID) -> None:
+def _check_decoder(syntax: uid.UID, bits: int) -> None:
     try:
         available = get_decoder(syntax).is_available
     except NotImplementedError:
         available = False
-    if not available:
+    if not available or (syntax == uid.JPEGExtended12Bit and bits > 8):
         raise UserError(f"its compression, {syntax.name}, is not supported; export it uncompressed or as JPEG")
 
 
@@ -80,17 +82,19 @@ def _swap_big_endian_palette(header: Dataset) -> None:
             header[keyword].value = np.frombuffer(table, np.uint16).byteswap().tobytes()
 
 
-def _stored_values(source: Path | Dataset, header: Dataset, frame: int) -> NDArray[Any]:
-    syntax = header.file_meta.TransferSyntaxUID
-    others = [plugin for plugin in get_decoder(syntax).available_plugins if plugin != "gdcm"]
-    needs_gdcm = not others or (syntax == uid.JPEGExtended12Bit and header.BitsStored > 8)
-    if syntax.is_compressed and needs_gdcm and isinstance(source, Path):
-        return decode_with_gdcm(source, frame)
-    return pixel_array(source, index=frame, decoding_plugin=next(iter(others), ""))
+def _stored_values(path: Path, source: Path | Dataset, syntax: uid.UID, frame: int) -> NDArray[Any]:
+    """GDCM comes last, as it needs a process of its own."""
+    plugins = get_decoder(syntax).available_plugins
+    if "gdcm" not in plugins:
+        return pixel_array(source, index=frame)
+    for plugin in set(plugins) - {"gdcm"}:
+        with suppress(RuntimeError):
+            return pixel_array(source, index=frame, decoding_plugin=plugin)
+    return decode_with_gdcm(path, frame)
 
 
-def _decode(source: Path | Dataset, header: Dataset, frame: int) -> Pixels:
-    values = _stored_values(source, header, frame)  # YBR comes back as RGB already
+def _decode(path: Path, source: Path | Dataset, header: Dataset, frame: int) -> Pixels:
+    values = _stored_values(path, source, header.file_meta.TransferSyntaxUID, frame)  # YBR comes back as RGB already
     photometric = text_of(header, "PhotometricInterpretation")
     if photometric == "PALETTE COLOR":
         colours = apply_color_lut(values, header)[..., :3]
