@@ -45,7 +45,7 @@ def read_study(workspace, paths, *nodules):
 
 def signed_bundle(workspace, study, folder):
     workspace.reports.sign(study)
-    return write_bundle(workspace.document(workspace.signed_reports(study.summary.study_id)[0]), folder)
+    return write_bundle(workspace.document(workspace.report_id(study)), folder)
 
 
 def impression(study):

@@ -1,6 +1,6 @@
 """ACR TI-RADS (Tessler et al., J Am Coll Radiol 2017), in pure Python."""
 
-from engine.tirads.advice import Advice, Recommendation, prioritise, recommend, years_to_next_scan
+from engine.tirads.advice import Advice, Recommendation, prioritise, rank, recommend, years_to_next_scan
 from engine.tirads.caption import caption
 from engine.tirads.descriptors import (
     DESCRIPTORS,
@@ -43,6 +43,7 @@ __all__ = [
     "parse_sizes",
     "parts",
     "prioritise",
+    "rank",
     "recommend",
     "score",
     "shape_of",

@@ -76,13 +76,18 @@ def years_to_next_scan(level: Level, years_followed: int, prior_level: Level | N
     return next((year - years_followed for year in due if year > years_followed), None)
 
 
-def prioritise(nodules: Mapping[Key, tuple[Score, Size | None]]) -> tuple[list[Key], list[Key]]:
-    """The nodules to report and those to biopsy, by points and then size."""
+def rank(nodules: Mapping[Key, tuple[Score, Size | None]]) -> list[Key]:
+    """By points and then size, the highest first."""
 
-    def rank(key: Key) -> tuple[int, Size]:
+    def standing(key: Key) -> tuple[int, Size]:
         score, size = nodules[key]
         return score.points, size or Size(0)
 
-    ranked = sorted(nodules, key=rank, reverse=True)
+    return sorted(nodules, key=standing, reverse=True)
+
+
+def prioritise(nodules: Mapping[Key, tuple[Score, Size | None]]) -> tuple[list[Key], list[Key]]:
+    """The nodules to report and those to biopsy, in rank order."""
+    ranked = rank(nodules)
     due_fna = [key for key in ranked if (advised := recommend(*nodules[key])) and advised.advice is Advice.FNA]
     return ranked[:MOST_REPORTED], due_fna[:MOST_BIOPSIED]

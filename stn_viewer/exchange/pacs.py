@@ -2,8 +2,8 @@
 
 import ssl
 import uuid
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
@@ -26,6 +26,8 @@ _config.LOG_REQUEST_IDENTIFIERS = _config.LOG_RESPONSE_IDENTIFIERS = False
 
 MOST_FOUND = 200
 MOST_PRIORS = 5
+_SECONDS_TO_CONNECT = 5
+_SECONDS_TO_ANSWER = 30
 _FIND = sop_class.StudyRootQueryRetrieveInformationModelFind
 _GET = sop_class.StudyRootQueryRetrieveInformationModelGet
 _MOVE = sop_class.StudyRootQueryRetrieveInformationModelMove
@@ -65,11 +67,11 @@ class FoundStudy:
 
 
 class Pacs:
-    def __init__(self, settings: PacsSettings, patience: float = 30) -> None:
+    def __init__(self, settings: PacsSettings) -> None:
         self._settings = settings
         self._entity = AE(settings.our_title)
-        self._entity.connection_timeout = self._entity.acse_timeout = min(patience, 5)
-        self._entity.dimse_timeout = self._entity.network_timeout = patience
+        self._entity.connection_timeout = self._entity.acse_timeout = _SECONDS_TO_CONNECT
+        self._entity.dimse_timeout = self._entity.network_timeout = _SECONDS_TO_ANSWER
 
     def abort(self) -> None:
         """From any thread: end whatever is in progress."""
@@ -122,27 +124,15 @@ class Pacs:
             raise UserError("the PACS gave no UID for that study")  # a blank one would match every study
         query = Dataset()
         query.QueryRetrieveLevel, query.StudyInstanceUID = "STUDY", study_uid
+        handlers = [(evt.EVT_C_STORE, receive)]
+        if self._settings.move_port > 0:
+            with self._connected([build_context(_MOVE)]) as association, self._listening(association, handlers):
+                return _count_unsent(association.send_c_move(query, self._settings.our_title, _MOVE))
         offers = [build_context(kind, _PLAIN) for kind in (*_IMAGES, *_OTHERS)]
         offers += [build_context(kind, syntax) for kind in _IMAGES for syntax in _COMPRESSED]
-        handlers, by_move = [(evt.EVT_C_STORE, receive)], self._settings.move_port > 0
         roles = [build_role(kind, scp_role=True) for kind in (*_IMAGES, *_OTHERS)]
-        request = (
-            {"contexts": [build_context(_MOVE)]}
-            if by_move
-            else {"contexts": [build_context(_GET), *offers], "ext_neg": roles, "evt_handlers": handlers}
-        )
-        with (
-            self._connected(**request) as association,
-            self._listening(association, handlers) if by_move else nullcontext(),
-        ):
-            replies = (
-                association.send_c_move(query, self._settings.our_title, _MOVE)
-                if by_move
-                else association.send_c_get(query, _GET)
-            )
-            for status, _ in replies:
-                _check(status, "the retrieval")
-        return int(status.get("NumberOfFailedSuboperations") or 0)
+        with self._connected([build_context(_GET), *offers], ext_neg=roles, evt_handlers=handlers) as association:
+            return _count_unsent(association.send_c_get(query, _GET))
 
     def store(self, objects: Sequence[Dataset]) -> None:
         with self._connected(
@@ -199,6 +189,13 @@ class Pacs:
             yield
         finally:
             receiver.shutdown()
+
+
+def _count_unsent(replies: Iterable[tuple[Dataset, Dataset | None]]) -> int:
+    """Waits for a retrieval's last reply, which has the total."""
+    for status, _ in replies:
+        _check(status, "the retrieval")
+    return int(status.get("NumberOfFailedSuboperations") or 0)
 
 
 def _check(status: Dataset, what: str) -> None:

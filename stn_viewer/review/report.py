@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from engine.tirads import DESCRIPTORS, Advice, Growth, Size, counts_other_features, prioritise, score, volume_ml
+from engine.tirads import DESCRIPTORS, Advice, Growth, Size, counts_other_features, prioritise, rank, score, volume_ml
 from stn_viewer.review.assessment import Assessment, assess
 from stn_viewer.review.follow_up import FollowUp, confirmed_size, diameters, follow_up
 from stn_viewer.review.measurement import Axis, SizeSource
@@ -29,13 +29,11 @@ def compose(study: OpenStudy) -> tuple[tuple[Section, ...], tuple[ReportedNodule
     """For a study with no blockers. Nodules come in ACR's order: by points, then size."""
     reads = {nodule.number: nodule.read for nodule in study.present}
     assessed = {number: assess(read, study.pictures) for number, read in reads.items()}
-    ranked = sorted(
-        reads, key=lambda number: (assessed[number].score.points, assessed[number].size or Size(0)), reverse=True
-    )
-    detailed, _ = prioritise({number: (each.score, each.size) for number, each in assessed.items()})
+    scored = {number: (each.score, each.size) for number, each in assessed.items()}
+    detailed, _ = prioritise(scored)
 
     sections, nodules, impression = list(_gland(study.notes)), [], []
-    for number in ranked:
+    for number in rank(scored):
         read, assessment = reads[number], assessed[number]
         course = follow_up(read, assessment, study.summary.identity.study_date, study.priors)
         advice, text = advice_for(study, number, read)

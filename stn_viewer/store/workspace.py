@@ -99,13 +99,19 @@ class Workspace:
             study.pictures[image_id] = study.images[image_id].open()
         return study
 
-    def signed_reports(self, study_id: int | None = None) -> list[int]:
-        """Everyone's, or this reader's of one study."""
+    def signed_reports(self) -> list[int]:
+        """Everyone's."""
         query = select(ReportRow.id).where(ReportRow.signed.is_not(None)).order_by(ReportRow.id)
         with self._database.transaction() as session:
-            return list(
-                session.scalars(query.filter_by(study_id=study_id, reader_id=self._reader_id) if study_id else query)
-            )
+            return list(session.scalars(query))
+
+    def report_id(self, study: OpenStudy) -> int:
+        """Of this reader's signed report."""
+        with self._database.transaction() as session:
+            report = reports.report_row(session, study.summary.study_id, self._reader_id)
+            assert report
+            assert report.signed
+            return report.id
 
     def document(self, report_id: int) -> Document:
         with self._database.transaction() as session:

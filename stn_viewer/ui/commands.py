@@ -78,7 +78,7 @@ def _read(window: "MainWindow") -> Iterator[Command]:
     yield Command("Nodule", "Confirm the box's size", "N", editor.confirm_estimates)
     yield Command("Nodule", "Beside its prior", "Ctrl+B", window.history.show_comparison)
     yield Command("Nodule", "Another nodule", "Ctrl+N", desk.add_nodule)
-    yield Command("Nodule", "Next nodule", "Ctrl+Tab", partial(desk.step_nodule, 1))
+    yield Command("Nodule", "Next nodule", "Ctrl+Tab", desk.next_nodule)
     yield Command("Nodule", "No nodule", "Ctrl+D", partial(editor.set, "no nodule", removed=True))
 
 

@@ -107,10 +107,10 @@ class Desk(QObject):
         self.active_plane = next(iter(nodule.read.views), Plane.TRANSVERSE)
         self.refresh()
 
-    def step_nodule(self, places: int) -> None:
+    def next_nodule(self) -> None:
         if self.study and self.opened:
             nodules = self.study.nodules
-            self.select(nodules[(nodules.index(self.opened) + places) % len(nodules)])
+            self.select(nodules[(nodules.index(self.opened) + 1) % len(nodules)])
 
     def add_nodule(self) -> None:
         """On the same images, if the study has no others."""

@@ -74,9 +74,7 @@ class PacsLink(QObject):
         def job(carry_on: CarryOn) -> Imported:
             from stn_viewer.exchange.transfers import fetch_study
 
-            pacs, total = self._connect(settings), Imported(0)
-            if itself:
-                total = fetch_study(pacs, self._workspace, study, carry_on)
+            total = fetch_study(self._connect(settings), self._workspace, study, carry_on) if itself else Imported(0)
             try:
                 earlier = self._connect(settings).priors(study) if priors else []
             except UserError as error:
@@ -95,7 +93,7 @@ class PacsLink(QObject):
     def after_signing(self, study: OpenStudy) -> None:
         """A report that went to the PACS is always followed by its addenda."""
         if self.settings and study.summary.identity.patient_id:
-            (report_id,) = self._workspace.signed_reports(study.summary.study_id)
+            report_id = self._workspace.report_id(study)
             if self.settings.send_on_signing or self._workspace.outbox.latest(report_id):
                 self.send(study)
 
@@ -103,13 +101,13 @@ class PacsLink(QObject):
         if not study.summary.identity.patient_id:
             self._desk.problem.emit("This study has no patient ID, so the PACS could not file its report.")
         elif self._required_settings():
-            (report_id,) = self._workspace.signed_reports(study.summary.study_id)
+            report_id = self._workspace.report_id(study)
             self._told = ""
             self._desk.save(lambda: self._workspace.outbox.queue(report_id))
             self._flush()
 
     def state_of(self, study: OpenStudy) -> str:
-        sending = self._workspace.outbox.latest(self._workspace.signed_reports(study.summary.study_id)[0])
+        sending = self._workspace.outbox.latest(self._workspace.report_id(study))
         if sending is None:
             return "Not sent to a PACS."
         if sending.sent:

@@ -103,7 +103,7 @@ class Reporter:
         def write() -> Path:
             from stn_viewer.exchange.bundle import write_bundle  # highdicom is slow to import
 
-            return write_bundle(workspace.document(workspace.signed_reports(study.summary.study_id)[0]), folder)
+            return write_bundle(workspace.document(workspace.report_id(study)), folder)
 
         desk.busy.emit("Writing the report…")
         desk.background.run(write, lambda written: desk.busy.emit(f"Saved in {written.name}"), desk.fail)

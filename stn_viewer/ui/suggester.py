@@ -38,6 +38,7 @@ class Suggester(QObject):
         self._signed = False
         self._wanted: Question | None = None
         self._answered: Question | None = None
+        self._stored: Suggestion | None = None  # so that a refresh does not wait for the write lock again
         model.answered.connect(self._take)
         model.status_changed.connect(self._drop_if_behind)
 
@@ -89,10 +90,11 @@ class Suggester(QObject):
     def _keep(self) -> None:
         """Store a suggestion that belongs to the saved boxes. Those from mid-drag are not worth keeping."""
         opened = self._opened
-        if not (opened and self.suggestion) or self._signed:
+        if not (opened and self.suggestion) or self._signed or self.suggestion is self._stored:
             return
         if self._answered == Question(opened.read_id, opened.model_views(opened.read)):
             try:
                 self._store.keep(opened.read_id, opened.read, self.suggestion)
+                self._stored = self.suggestion
             except UserError as error:
                 self.problem.emit(f"The suggestion was not saved: {error}")
