@@ -12,9 +12,9 @@ from engine.data.phantom.files import write_phantoms
 from engine.data.phantom.nodule import random_nodule
 from engine.data.sources import TABLE_NAME, read_dataset
 from engine.data.splits import make_splits, write_splits
-from engine.data.survey import survey
+from engine.data.survey import survey_labelled
 from engine.data.table import write_table
-from engine.errors import Problems, UserError
+from engine.errors import UserError
 from engine.progress import progress
 
 _SEEDS_APART = 100_000
@@ -39,11 +39,8 @@ def convert(options: argparse.Namespace) -> None:
 
 def split(options: argparse.Namespace) -> None:
     """Save a split by patient, 10:1:1 or k-fold, for `--splits`."""
-    problems, out = Problems(), _new_file(options.out)
-    found = survey(
-        [each for each in read_dataset(options.data, cli.layout_of(options)).samples if each.labels], problems
-    )
-    problems.raise_any()
+    out = _new_file(options.out)
+    found = survey_labelled(read_dataset(options.data, cli.layout_of(options)))
     if options.folds == 1:
         raise UserError("--folds must be 2 or more")
     unseen = np.zeros(len(found.samples), bool)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from engine.data.groups import fingerprint, group_samples, lookalikes
-from engine.data.sample import Sample, View
+from engine.data.sample import Dataset, Sample, View
 from engine.errors import Problems, UserError, located
 from engine.imaging.crop import Frame
 from engine.imaging.files import open_scan
@@ -61,6 +61,14 @@ def survey(samples: Sequence[Sample], problems: Problems, *, need_boxes: bool = 
             usable.append(replace(sample, views=views))
     alike = lookalikes(prints, owners)
     return Survey(usable, group_samples(keys, alike), digests, alike, left_out, synthetic_only)
+
+
+def survey_labelled(dataset: Dataset, *, need_boxes: bool = True) -> Survey:
+    """Of the nodules that have a label. Bad rows raise, all at once."""
+    problems = Problems()
+    found = survey([sample for sample in dataset.samples if sample.labels], problems, need_boxes=need_boxes)
+    problems.raise_any()
+    return found
 
 
 def _usable_views(sample: Sample, frames: dict[View, Frame], need_boxes: bool) -> tuple[View, ...]:

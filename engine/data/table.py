@@ -32,7 +32,7 @@ def read_table(
         rows = list(read_rows(path, layout.header_score))
         header = rows[0][1]
         positions = layout.positions(header, required)
-    samples: dict[str, Sample] = {}
+    samples: list[Sample] = []
     ids: set[str] = set()
     for number, cells in rows[1:]:
         if cells == header:
@@ -50,10 +50,10 @@ def read_table(
             before = len(problems.found)
             sample = _sample(name, named, path.parent, origin, layout, problems)
             if len(problems.found) == before:
-                samples[name] = sample
+                samples.append(sample)
     if strict:
         problems.raise_any()
-    return list(samples.values())
+    return samples
 
 
 def _sample(name: str, cells: dict[str, str], folder: Path, origin: str, layout: Layout, problems: Problems) -> Sample:

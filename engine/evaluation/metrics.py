@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from engine.data.splits import Splits
 from engine.errors import UserError
 from engine.inference.decoding import decide
 from engine.models.classes import Classes, fitting_classes, paper_class
@@ -121,6 +122,19 @@ def measure(
         raise UserError("the nodules to be scored have no label that the model predicts")
     mean = {metric: Estimate.of(np.mean([own[metric] for own in draws.values()], axis=0)) for metric in METRICS}
     return Measured(Report(method=method, tasks=tasks, mean=mean), draws)
+
+
+def measure_tested(
+    probabilities: Mapping[str, Floats],
+    classes: Classes,
+    labels: Sequence[Mapping[str, str]],
+    groups: NDArray[np.int64],
+    splits: Splits,
+) -> Measured:
+    """Given every nodule, it measures those that the splits test."""
+    tested = splits.tested
+    chosen = {task: each[:, tested] for task, each in probabilities.items()}
+    return measure(chosen, classes, [labels[nodule] for nodule in tested], groups[tested], splits.method)
 
 
 def _measure_task(

@@ -7,8 +7,8 @@ import numpy as np
 import torch
 
 from engine.data.sample import Dataset
-from engine.data.survey import survey
-from engine.errors import Problems, UserError
+from engine.data.survey import survey_labelled
+from engine.errors import UserError
 from engine.evaluation.figures import FEWEST_POINTS, projections
 from engine.evaluation.metrics import Report, measure
 from engine.evaluation.page import Page, colouring
@@ -23,11 +23,9 @@ def evaluate(
     dataset: Dataset, model: Path, encoder_weights: Path | None, out: Path, say: Callable[[str], None]
 ) -> Report:
     """Nodules that the model has seen, and their patients' others, are never scored."""
-    predictor, problems = Predictor(model, encoder_weights), Problems()
+    predictor = Predictor(model, encoder_weights)
     classes = predictor.manifest.classes
-    labelled = [sample for sample in dataset.samples if sample.labels]
-    found = survey(labelled, problems, need_boxes=predictor.manifest.preprocessing.region == "box")
-    problems.raise_any()
+    found = survey_labelled(dataset, need_boxes=predictor.manifest.preprocessing.region == "box")
     seen = found.shares_group_with(seen_images(model))
     if len(seen) and seen.all():
         raise UserError(f"the model was trained on all of these nodules; its own figures are in {model / 'README.md'}")

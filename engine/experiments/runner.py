@@ -52,7 +52,7 @@ class Bench:
         epochs = len(self.splits.trials) * recipe.members * recipe.epochs
         with progress(name, total=epochs, silent=not self.processes.is_first) as bar:
             job.tick = bar.update
-            measured, outcomes = run_trials(job, self.splits)
+            measured, outcomes = run_trials(job, self.splits, with_embeddings=True)
         self.say(f"{name}: mean kappa {measured.report.mean['kappa']}")
         return Arm(measured, shareable(recipe).model_dump(), outcomes)
 

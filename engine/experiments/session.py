@@ -16,7 +16,7 @@ from engine.training.job import data_fingerprint
 from engine.training.presets import Settings
 from engine.training.processes import Processes
 from engine.training.recipe import Recipe
-from engine.training.run import Say, Sources, splits_for, survey_labelled
+from engine.training.run import Say, Sources, splits_for, survey_aloud
 from engine.training.settings import build_recipe
 from engine.training.work_folder import claimed
 
@@ -46,12 +46,12 @@ def run_experiments(dataset: Dataset, out: Path, plan: Plan, processes: Processe
         yield run_text_only(dataset, recipe, plan.sources.splits, out / TEXT_ONLY, processes.device)
     if not recipes:
         return
-    found = survey_labelled(dataset, say, need_boxes=True)
+    found = survey_aloud(dataset, say, need_boxes=True)
     with claimed(out / "progress", data_fingerprint(found)) if processes.is_first else nullcontext():
         for name, own in recipes.items():
             experiment, first = EXPERIMENTS[name], next(iter(own.values()))
             say(experiment.title)
-            splits = splits_for(found, first, plan.sources.splits)
+            splits = splits_for(found.samples, found.groups, first, plan.sources.splits)
             bench = Bench(found, splits, out / "progress", plan.sources.encoder_weights, processes, say)
             skipped = {arm: reason for arm, recipe in own.items() if (reason := bench.why_not(recipe))}
             for arm, reason in skipped.items():

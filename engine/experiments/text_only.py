@@ -13,15 +13,16 @@ from sklearn.preprocessing import StandardScaler
 from engine.data.folds import assign_folds
 from engine.data.groups import group_samples
 from engine.data.sample import LEVEL, Dataset
-from engine.data.splits import Indices, Trial, make_splits, read_splits
+from engine.data.splits import Indices, Trial
 from engine.errors import UserError
 from engine.evaluation.figures import FEWEST_POINTS, projections
-from engine.evaluation.metrics import measure
+from engine.evaluation.metrics import measure_tested
 from engine.evaluation.page import Page
 from engine.models.classes import classes_for
 from engine.models.text import embed_captions
 from engine.tirads import caption
 from engine.training.recipe import Recipe
+from engine.training.run import splits_for
 
 _INVERSE_PENALTIES = (1, 30, 1000)
 
@@ -35,12 +36,7 @@ def run_text_only(
     if len(classes := classes_for(LEVEL, levels)) < 2:
         raise UserError(f"{dataset.name} does not have features with two or more levels")
     groups = group_samples([[sample.patient.casefold()] if sample.patient else [] for sample in samples], [])
-    folds = recipe.folds if recipe.split == "folds" else None
-    unseen = np.zeros(len(samples), bool)
-    if saved_splits:
-        splits = read_splits(saved_splits, samples, groups, unseen)
-    else:
-        splits = make_splits(samples, groups, folds, recipe.repeats, recipe.seed, unseen)
+    splits = splits_for(samples, groups, recipe, saved_splits)
     captions = [caption(sample.findings, sample.location) for sample in samples]
     embeddings = embed_captions(captions, recipe.text_encoder, device).numpy()
 
@@ -49,9 +45,8 @@ def run_text_only(
         layer = _fit_layer(embeddings, levels, groups, trial)
         columns = np.array([classes.index(level) for level in layer.classes_])
         probabilities[trial.repeat][np.ix_(trial.test, columns)] = layer.predict_proba(embeddings[trial.test])
-    tested = splits.tested
-    labels = [samples[nodule].labels for nodule in tested]
-    report = measure({LEVEL: probabilities[:, tested]}, {LEVEL: classes}, labels, groups[tested], splits.method).report
+    labels = [sample.labels for sample in samples]
+    report = measure_tested({LEVEL: probabilities}, {LEVEL: classes}, labels, groups, splits).report
 
     page = Page(f"The level from text alone, on {dataset.name}", synthetic=False)
     page.paragraph(

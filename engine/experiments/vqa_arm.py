@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from engine.data.splits import Indices, Trial
-from engine.evaluation.metrics import measure
+from engine.evaluation.metrics import measure_tested
 from engine.experiments.runner import Arm, Bench
 from engine.experiments.vqa_model import VqaModel, picture_of
 from engine.files import written_whole
@@ -17,6 +17,7 @@ from engine.progress import progress
 from engine.training.corpus import classes_in, labels_under
 from engine.training.job import fingerprint_of
 from engine.training.loop import rate_factor
+from engine.training.model_folder import shareable_name
 from engine.training.recipe import Recipe
 
 _LORA_RATE = 5e-4
@@ -40,10 +41,8 @@ class VqaArm:
             for nodule, answer in self._answers(trial, self._folder / str(number if self._steps else 0)).items():
                 for task, chances in answer.items():
                     probabilities[task][trial.repeat, nodule] = chances
-        tested = splits.tested
-        chosen = {task: each[:, tested] for task, each in probabilities.items()}
-        measured = measure(chosen, self._classes, [self._labels[n] for n in tested], groups[tested], splits.method)
-        shown = Path(self._name).name if Path(self._name).is_dir() else self._name
+        measured = measure_tested(probabilities, self._classes, self._labels, groups, splits)
+        shown = shareable_name(self._name)
         return Arm(measured, {"encoder": shown, "tuning": f"{self._steps} LoRA steps" if self._steps else "frozen"})
 
     def _answers(self, trial: Trial, folder: Path) -> dict[int, dict[str, list[float]]]:

@@ -14,7 +14,7 @@ class Heads(nn.Module):
     def __init__(self, inputs: int, design: Design, classes: Classes) -> None:
         super().__init__()
         features = [task for task in classes if task != LEVEL]
-        self._shared = design.heads == "v1" or not features
+        shared = design.heads == "v1" or not features
         self.projectors = nn.ModuleDict(
             {
                 name: nn.Sequential(
@@ -23,7 +23,7 @@ class Heads(nn.Module):
                     nn.GELU(),
                     nn.Dropout(design.dropout),
                 )
-                for name in (["shared"] if self._shared else features)
+                for name in (["shared"] if shared else features)
             }
         )
         self.classifiers = nn.ModuleDict(

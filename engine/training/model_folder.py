@@ -45,10 +45,13 @@ def describe_data(dataset: Dataset, corpus: Corpus, synthetic_only: bool, start:
     )
 
 
-def shareable(recipe: Recipe) -> Recipe:
+def shareable_name(model: str) -> str:
     """A local folder's full path says where someone works, and nothing about the model."""
-    folder = Path(recipe.text_encoder)
-    return recipe.model_copy(update={"text_encoder": folder.name}) if folder.is_dir() else recipe
+    return Path(model).name if Path(model).is_dir() else model
+
+
+def shareable(recipe: Recipe) -> Recipe:
+    return recipe.model_copy(update={"text_encoder": shareable_name(recipe.text_encoder)})
 
 
 def write_model(

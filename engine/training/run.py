@@ -1,7 +1,7 @@
 """One training run, from a data set to a model folder."""
 
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,10 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from engine.cli import check_unused
-from engine.data.sample import Dataset
-from engine.data.splits import SPLITS_FILE, Splits, make_splits, read_splits, write_splits
-from engine.data.survey import Survey, survey
-from engine.errors import Problems
+from engine.data.sample import Dataset, Sample
+from engine.data.splits import SPLITS_FILE, Indices, Splits, make_splits, read_splits, write_splits
+from engine.data.survey import Survey, survey_labelled
 from engine.evaluation.metrics import Report
 from engine.inference.manifest import read_manifest, seen_images
 from engine.progress import progress
@@ -38,21 +37,25 @@ class Sources:
     splits: Path | None = None
 
 
-def survey_labelled(dataset: Dataset, say: Say, *, need_boxes: bool) -> Survey:
-    problems = Problems()
-    found = survey([sample for sample in dataset.samples if sample.labels], problems, need_boxes=need_boxes)
-    problems.raise_any()
+def survey_aloud(dataset: Dataset, say: Say, *, need_boxes: bool) -> Survey:
+    found = survey_labelled(dataset, need_boxes=need_boxes)
     for note in (*dataset.notes, *found.left_out):
         say(note)
     return found
 
 
-def splits_for(found: Survey, recipe: Recipe, saved: Path | None, seen: NDArray[np.bool_] | None = None) -> Splits:
-    seen = np.zeros(len(found.samples), bool) if seen is None else seen
+def splits_for(
+    samples: Sequence[Sample],
+    groups: Indices,
+    recipe: Recipe,
+    saved: Path | None,
+    seen: NDArray[np.bool_] | None = None,
+) -> Splits:
+    seen = np.zeros(len(samples), bool) if seen is None else seen
     if saved:
-        return read_splits(saved, found.samples, found.groups, seen)
+        return read_splits(saved, samples, groups, seen)
     folds = recipe.folds if recipe.split == "folds" else None
-    return make_splits(found.samples, found.groups, folds, recipe.repeats, recipe.seed, seen)
+    return make_splits(samples, groups, folds, recipe.repeats, recipe.seed, seen)
 
 
 def train(dataset: Dataset, out: Path, recipe: Recipe, sources: Sources, processes: Processes, say: Say) -> Report:
@@ -60,8 +63,8 @@ def train(dataset: Dataset, out: Path, recipe: Recipe, sources: Sources, process
     check_unused(out)
     manifest = read_manifest(sources.start)[0] if sources.start else None
     seen = seen_images(sources.start) if sources.start else set()
-    found = survey_labelled(dataset, say, need_boxes=recipe.region == "box")
-    splits = splits_for(found, recipe, sources.splits, found.shares_group_with(seen))
+    found = survey_aloud(dataset, say, need_boxes=recipe.region == "box")
+    splits = splits_for(found.samples, found.groups, recipe, sources.splits, found.shares_group_with(seen))
     if sources.start and manifest:
         start, encoder = load_start(sources.start, manifest, recipe, sources.encoder_weights)
     else:

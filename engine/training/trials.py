@@ -8,7 +8,7 @@ import torch
 from numpy.typing import NDArray
 
 from engine.data.splits import Splits, Trial
-from engine.evaluation.metrics import Measured, measure
+from engine.evaluation.metrics import Measured, measure_tested
 from engine.files import written_whole
 from engine.models.cmcnet import Ensemble
 from engine.training.ensembling import fit_ensemble
@@ -17,32 +17,26 @@ from engine.training.job import Job
 Arrays = dict[str, NDArray[Any]]
 
 
-def run_trials(job: Job, splits: Splits, *, keep_networks: bool = False) -> tuple[Measured, list[Arrays]]:
+def run_trials(
+    job: Job, splits: Splits, *, keep_networks: bool = False, with_embeddings: bool = False
+) -> tuple[Measured, list[Arrays]]:
     """The figures, and what each trial's model made of its test nodules."""
     corpus = job.corpus
     shape = len(splits.roles), len(corpus.samples)
     probabilities = {task: np.zeros((*shape, len(values))) for task, values in corpus.classes.items()}
     outcomes = []
     for number, trial in enumerate(splits.trials):
-        outcomes.append(_outcome(job, number, trial, job.folder / f"trial-{number}.npz"))
+        outcomes.append(_outcome(job, number, trial, job.folder / f"trial-{number}.npz", with_embeddings))
         for task in corpus.classes:
             probabilities[task][trial.repeat, trial.test] = outcomes[-1][task]
         job.processes.wait_for_all()
         if job.processes.is_first and not keep_networks:
             for checkpoint in job.folder.glob(f"fit-{number}-*"):
                 checkpoint.unlink()
-    tested = splits.tested
-    measured = measure(
-        {task: each[:, tested] for task, each in probabilities.items()},
-        corpus.classes,
-        [corpus.labels[nodule] for nodule in tested],
-        corpus.groups[tested],
-        splits.method,
-    )
-    return measured, outcomes
+    return measure_tested(probabilities, corpus.classes, corpus.labels, corpus.groups, splits), outcomes
 
 
-def _outcome(job: Job, number: int, trial: Trial, file: Path) -> Arrays:
+def _outcome(job: Job, number: int, trial: Trial, file: Path, with_embeddings: bool) -> Arrays:
     finished = file.exists()
     job.processes.wait_for_all()  # so that all agree on that
     if finished:
@@ -53,7 +47,8 @@ def _outcome(job: Job, number: int, trial: Trial, file: Path) -> Arrays:
     with torch.no_grad():
         batches = [ensemble(views) for views in job.corpus.in_batches(trial.test, job.encode)]
         tensors = {task: torch.cat([batch[task] for batch in batches]) for task in job.corpus.classes}
-        tensors |= _embeddings(job, ensemble, trial)
+        if with_embeddings:
+            tensors |= _embeddings(job, ensemble, trial)
     outcome: dict[str, Any] = {name: tensor.cpu().numpy() for name, tensor in tensors.items()}
     if job.processes.is_first:
         with written_whole(file) as partial:
