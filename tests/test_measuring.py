@@ -126,3 +126,20 @@ def test_calibrating_gives_a_png_millimetres_and_calibrating_again_corrects_them
     ):
         with pytest.raises(UserError, match=cause):
             calibrated(read, PICTURES[image_id], (590, 20), (590, end), Size.from_mm(mm))
+
+
+@pytest.mark.parametrize(
+    ("read", "axes"),
+    [
+        (Read(longitudinal=BOXED.longitudinal).with_typed_sizes(parse_sizes("15 x 8")), [Axis.DEPTH, Axis.LENGTH]),
+        (
+            measured(measured(BOXED, 0, (10, 20), (90, 20), Axis.WIDTH), 1, (10, 20), (160, 20), Axis.LENGTH),
+            [Axis.WIDTH, Axis.LENGTH],
+        ),
+    ],
+)
+def test_correcting_one_of_two_sizes_keeps_both_on_their_axes(read, axes):
+    assert [(each.axis, each.size.tenths) for each in read.sizes] == list(zip(axes, (80, 150), strict=True))
+    corrected = read.with_typed_sizes(parse_sizes("8.0 x 16"))
+    assert corrected.sizes[0] == read.sizes[0]
+    assert (corrected.sizes[1].axis, corrected.sizes[1].size) == (axes[1], Size(160))

@@ -101,9 +101,7 @@ class Read:
 
     def with_typed_sizes(self, sizes: Sequence[Size]) -> Self:
         """They replace all others. A number that was left as it stood keeps its source."""
-        axes: tuple[Axis, ...] = (Axis.LARGEST,) if len(sizes) == 1 else AXES
-        if len(sizes) == 2 and not self.transverse:
-            axes = (Axis.LENGTH, Axis.DEPTH)
+        axes = self._axes_meant_by(sizes)
         before = {(each.axis, each.size): each for each in self.sizes}
         typed = (before.get(pair) or Measurement(*pair, SizeSource.TYPED) for pair in zip(axes, sizes, strict=False))
         return replace(self, sizes=()).with_sizes(*typed)
@@ -111,6 +109,13 @@ class Read:
     def with_calibration(self, calibration: Calibration) -> Self:
         others = (each for each in self.calibrations if each.image_id != calibration.image_id)
         return replace(self._without_box_sizes(), calibrations=(*others, calibration))
+
+    def _axes_meant_by(self, sizes: Sequence[Size]) -> Sequence[Axis]:
+        if len(sizes) != 2:
+            return (Axis.LARGEST,) if len(sizes) == 1 else AXES
+        if len(self.sizes) == 2 and any(old.size == new for old, new in zip(self.sizes, sizes, strict=True)):
+            return [each.axis for each in self.sizes]  # one of the two on show was corrected
+        return (Axis.WIDTH if self.transverse else Axis.LENGTH, Axis.DEPTH)
 
     def _without_box_sizes(self) -> Self:
         """A size confirmed from a box is an estimate again once a box changes."""
