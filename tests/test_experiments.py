@@ -7,6 +7,7 @@ import torch
 
 from engine.data.layout import Layout
 from engine.data.sources import read_dataset
+from engine.experiments import text_only
 from engine.experiments.catalogue import EXPERIMENTS
 from engine.experiments.session import Plan, run_experiments
 from engine.experiments.vqa_model import VqaModel, picture_of
@@ -47,9 +48,17 @@ def test_text_alone_gives_the_level_on_real_labels(real_data, encoder_weights, t
         {"shape": {"y": "taller", "n": "wider", "cant assess": ""}, "foci": {"": "none"}},
     )
     dataset = read_dataset(real_data / "acr-labels/nodules.csv", layout)
-    ((results, _),) = run(dataset, tmp_path, ["text"], {"folds": 5})
+    ((results, page),) = run(dataset, tmp_path, ["text"], {"folds": 5})
+    assert "synthetic" not in page
     assert results["tasks"]["level"]["cases"] > 1400
     assert results["mean"]["accuracy"]["value"] >= 0.98
+
+
+def test_text_alone_on_a_phantom_is_called_synthetic(phantom_set, encoder_weights, tmp_path, monkeypatch):
+    monkeypatch.setattr(text_only, "FEWEST_POINTS", 10_000)  # the figure is slow, and beside the point
+    ((results, page),) = run(read_dataset(phantom_set), tmp_path, ["text"], {"folds": 2})
+    assert "Every image was synthetic" in page
+    assert results["synthetic"] is True
 
 
 def test_vqa_reads_the_image_once_for_the_same_answers_and_can_be_tuned(phantoms, encoder_weights):

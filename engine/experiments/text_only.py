@@ -12,12 +12,13 @@ from sklearn.preprocessing import StandardScaler
 
 from engine.data.folds import assign_folds
 from engine.data.groups import group_samples
-from engine.data.sample import LEVEL, Dataset
+from engine.data.sample import LEVEL, Dataset, Sample
 from engine.data.splits import Indices, Trial
 from engine.errors import UserError
 from engine.evaluation.figures import FEWEST_POINTS, projections
 from engine.evaluation.metrics import measure_tested
 from engine.evaluation.page import Page
+from engine.imaging.files import open_scan
 from engine.models.classes import classes_for
 from engine.models.text import embed_captions
 from engine.tirads import caption
@@ -30,7 +31,7 @@ _INVERSE_PENALTIES = (1, 30, 1000)
 def run_text_only(
     dataset: Dataset, recipe: Recipe, saved_splits: Path | None, folder: Path, device: torch.device
 ) -> Path:
-    """No images are read."""
+    """It needs no images."""
     samples = [sample for sample in dataset.samples if LEVEL in sample.labels and sample.findings.known()]
     levels = np.array([sample.labels[LEVEL] for sample in samples])
     if len(classes := classes_for(LEVEL, levels)) < 2:
@@ -48,7 +49,8 @@ def run_text_only(
     labels = [sample.labels for sample in samples]
     report = measure_tested({LEVEL: probabilities}, {LEVEL: classes}, labels, groups, splits).report
 
-    page = Page(f"The level from text alone, on {dataset.name}", synthetic=False)
+    synthetic = _all_synthetic(samples)
+    page = Page(f"The level from text alone, on {dataset.name}", synthetic=synthetic)
     page.paragraph(
         f"{splits.method}. {len(samples)} nodules have {len(set(captions))} distinct captions, "
         "so a test caption has often been seen in training, from another patient."
@@ -57,7 +59,15 @@ def run_text_only(
     if len(distinct := np.unique(captions, return_index=True)[1]) >= FEWEST_POINTS:
         page.figure(projections(embeddings[distinct], levels[distinct].tolist()), "The distinct captions, by level.")
     context = {"experiment": "Text only", "data": dataset.name, "distinct_captions": len(set(captions))}
-    return page.save(folder, context | report.model_dump(mode="json"))
+    return page.save(folder, context | {"synthetic": synthetic} | report.model_dump(mode="json"))
+
+
+def _all_synthetic(samples: list[Sample]) -> bool:
+    """A phantom's labels are as made up as its images, which say so."""
+    try:
+        return all(sample.views and open_scan(sample.views[0].image).synthetic for sample in samples)
+    except UserError:
+        return False
 
 
 def _fit_layer(embeddings: NDArray[np.float32], levels: NDArray[np.str_], groups: Indices, trial: Trial) -> Any:
