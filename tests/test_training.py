@@ -22,6 +22,7 @@ from engine.imaging.crop import Frame
 from engine.imaging.files import open_scan
 from engine.imaging.geometry import Box
 from engine.imaging.suitability import Unsuitable
+from engine.inference.held_out import read_held_out
 from engine.inference.manifest import read_manifest
 from engine.inference.predictor import Predictor
 from engine.models.encoder_spec import encoder_named
@@ -59,6 +60,9 @@ def test_the_model_folder_describes_itself(tuned):
     assert json.loads((tuned / "metrics.json").read_text())["recipe"]["tuning"] == "full"
     assert "Every image was synthetic" in (tuned / "README.md").read_text(encoding="utf-8")
     assert len((tuned / "splits.csv").read_text().splitlines()) == 31
+    tested = {line.split(",")[0] for line in (tuned / "splits.csv").read_text().splitlines() if line.endswith(",test")}
+    assert {each.id for each in read_held_out(tuned)} == tested
+    assert all(sum(each.probabilities["level"].values()) == pytest.approx(1, abs=1e-3) for each in read_held_out(tuned))
 
 
 def test_evaluating_the_same_table_scores_only_the_test_split_as_training_did(tuned, phantom_set, tmp_path):

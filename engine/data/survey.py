@@ -13,7 +13,7 @@ from engine.data.sample import Dataset, Sample, View
 from engine.errors import Problems, UserError, located
 from engine.imaging.crop import Frame
 from engine.imaging.files import open_scan
-from engine.imaging.scan import check_one_nodule
+from engine.imaging.scan import Pixels, check_one_nodule
 from engine.imaging.suitability import Unsuitable, check_suitable
 from engine.progress import progress
 from engine.tirads import score
@@ -36,6 +36,10 @@ class Survey:
         return np.isin(self.groups, self.groups[direct])
 
 
+def pixel_digest(rgb: Pixels) -> str:
+    return hashlib.sha256(rgb.tobytes()).hexdigest()[:16]
+
+
 def survey(samples: Sequence[Sample], problems: Problems, *, need_boxes: bool = True) -> Survey:
     if len(samples) > MOST_NODULES:
         raise UserError(f"there are {len(samples)} nodules; the limit is {MOST_NODULES}")
@@ -53,7 +57,7 @@ def survey(samples: Sequence[Sample], problems: Problems, *, need_boxes: bool = 
                 left_out.append(f"{sample.origin}: {reason}; left out")
                 continue
             used = [open_frame(view.image, view.frame) for view in views]
-            digests.append([hashlib.sha256(frame.rgb.tobytes()).hexdigest()[:16] for frame in used])
+            digests.append([pixel_digest(frame.rgb) for frame in used])
             keys.append([*digests[-1], *_patient_keys(sample, used)])
             prints += map(fingerprint, used)
             owners += [len(usable)] * len(used)

@@ -14,6 +14,7 @@ from engine.data.sample import Dataset, Sample
 from engine.data.splits import SPLITS_FILE, Indices, Splits, make_splits, read_splits, write_splits
 from engine.data.survey import Survey, survey_labelled
 from engine.evaluation.metrics import Report
+from engine.inference.held_out import HELD_OUT_FILE
 from engine.inference.manifest import read_manifest, seen_images
 from engine.progress import progress
 from engine.training.ensembling import fit_ensemble
@@ -21,7 +22,7 @@ from engine.training.job import data_fingerprint, fingerprint_of, prepare_job, p
 from engine.training.model_folder import describe_data, write_model
 from engine.training.processes import Processes
 from engine.training.recipe import Recipe
-from engine.training.trials import run_trials
+from engine.training.trials import held_out, run_trials
 from engine.training.warm_start import load_start
 from engine.training.work_folder import claimed
 
@@ -85,7 +86,8 @@ def train(dataset: Dataset, out: Path, recipe: Recipe, sources: Sources, process
         epochs = (len(splits.trials) + (not splits.is_holdout)) * recipe.members * recipe.epochs
         with progress("Fitting", total=epochs, silent=not processes.is_first) as bar:
             job.tick = bar.update
-            report = run_trials(job, splits, keep_networks=splits.is_holdout)[0].report
+            measured, outcomes = run_trials(job, splits, keep_networks=splits.is_holdout)
+            report = measured.report
             if splits.is_holdout:  # the model that was tested, read back from its checkpoints
                 job.tick, trial = int, splits.trials[0]
                 number, nodules, validation = 0, trial.training, trial.validation
@@ -98,6 +100,8 @@ def train(dataset: Dataset, out: Path, recipe: Recipe, sources: Sources, process
             seen.update(digest for nodule in (*nodules, *validation) for digest in found.digests[nodule])
             data = describe_data(dataset, job.corpus, found.synthetic_only, manifest)
             write_model(staged, ensemble, encoder, recipe, data, report, seen)
+            lines = (each.model_dump_json() + "\n" for each in held_out(job, splits, outcomes, found.digests))
+            (staged / HELD_OUT_FILE).write_text("".join(lines), encoding="utf-8")
             write_splits(staged / SPLITS_FILE, found.samples, splits)
             check_unused(out)
             if out.exists():

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from engine.data.splits import Splits, Trial
 from engine.evaluation.metrics import Measured, measure_tested
 from engine.files import written_whole
+from engine.inference.held_out import HeldOut
 from engine.models.cmcnet import Ensemble
 from engine.training.ensembling import fit_ensemble
 from engine.training.job import Job
@@ -34,6 +35,25 @@ def run_trials(
             for checkpoint in job.folder.glob(f"fit-{number}-*"):
                 checkpoint.unlink()
     return measure_tested(probabilities, corpus.classes, corpus.labels, corpus.groups, splits), outcomes
+
+
+def held_out(job: Job, splits: Splits, outcomes: list[Arrays], digests: list[list[str]]) -> list[HeldOut]:
+    corpus, repeats = job.corpus, len(splits.roles)
+    means = {task: np.zeros((len(corpus.samples), len(values))) for task, values in corpus.classes.items()}
+    for trial, outcome in zip(splits.trials, outcomes, strict=True):
+        for task, mean in means.items():
+            mean[trial.test] += outcome[task] / repeats
+    return [
+        HeldOut(
+            id=corpus.samples[nodule].id,
+            images=digests[nodule],
+            probabilities={
+                task: dict(zip(corpus.classes[task], mean[nodule].round(4).tolist(), strict=True))
+                for task, mean in means.items()
+            },
+        )
+        for nodule in splits.tested.tolist()
+    ]
 
 
 def _outcome(job: Job, number: int, trial: Trial, file: Path, with_embeddings: bool) -> Arrays:
