@@ -31,8 +31,6 @@ def check(options: argparse.Namespace) -> None:
 def convert(options: argparse.Namespace) -> None:
     """Write a table again with our columns, words and boxes."""
     samples = read_dataset(options.data, cli.layout_of(options)).samples
-    if any(view.plane is None for sample in samples for view in sample.views):
-        raise UserError("DDTI does not say which plane a view is, so it has no table; give its folder to --data")
     write_table(_new_file(options.out), samples)
     print(options.out)
 

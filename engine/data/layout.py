@@ -23,7 +23,9 @@ COLUMNS = (
     "level",
     "size_mm",
 )
-_KNOWN = (*map(str, COLUMNS), "trans_frame", "long_frame")
+UNPLACED = tuple(f"view{number}" for number in range(1, 13))  # views whose plane is not known
+_NAMED = (*map(str, COLUMNS), "trans_frame", "long_frame")
+_KNOWN = (*_NAMED, *(f"{prefix}_{part}" for prefix in UNPLACED for part in ("image", "box", "frame")))
 _OTHER_NAMES = {
     "id": ("nodule id",),
     "patient": ("patient id",),
@@ -47,7 +49,7 @@ class Layout:
     def __post_init__(self) -> None:
         for column in (*self.columns, *self.values):
             if column not in _KNOWN:
-                raise UserError(f"{column!r} is not one of our columns: {', '.join(_KNOWN)}")
+                raise UserError(f"{column!r} is not one of our columns: {', '.join(_NAMED)}")
         for column, headings in self.columns.items():
             if len(headings) != 1 and column not in _JOINERS:
                 raise UserError(f"{column} must come from one column; only {', '.join(_JOINERS)} may come from several")

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from engine.data.annotations import names_annotation, read_box
-from engine.data.layout import COLUMNS, Layout
+from engine.data.layout import COLUMNS, UNPLACED, Layout
 from engine.data.sample import Sample, View
 from engine.data.sheets import read_rows
 from engine.errors import Problems, UserError, located
@@ -67,7 +67,7 @@ def _sample(name: str, cells: dict[str, str], folder: Path, origin: str, layout:
         return None
 
     views = []
-    for plane, prefix in PREFIXES.items():
+    for plane, prefix in (*PREFIXES.items(), *((None, prefix) for prefix in UNPLACED)):
         # Tables travel between Windows and other systems.
         if image := read(f"{prefix}_image", lambda text: folder / _from_spreadsheet(text).replace("\\", "/")):
             box = read(f"{prefix}_box", partial(_parse_box, folder=folder, image=image))
@@ -107,20 +107,24 @@ def _from_spreadsheet(text: str) -> str:
 
 
 def write_table(path: Path, samples: Iterable[Sample]) -> None:
-    samples = list(samples)
-    cine = any(view.frame for sample in samples for view in sample.views)
+    rows = [_row(sample, path.parent) for sample in samples]
+    used = dict.fromkeys(column for row in rows for column in row)
     with path.open("w", newline="", encoding="utf-8") as file:
-        writer = csv.DictWriter(
-            file, [*COLUMNS, *(["trans_frame", "long_frame"] if cine else [])], extrasaction="ignore"
-        )
+        writer = csv.DictWriter(file, list(dict.fromkeys(COLUMNS) | used))
         writer.writeheader()
-        for sample in samples:
-            row: dict[str, object] = {str(feature): value for feature, value in sample.findings.known().items()}
-            row |= {"id": for_spreadsheet(sample.id), "patient": for_spreadsheet(sample.patient)}
-            row |= {"location": sample.location, "level": sample.level, "size_mm": sample.size}
-            for view in sample.views:
-                assert view.plane
-                image = Path(os.path.relpath(view.image, path.parent)).as_posix()
-                cells = {"image": for_spreadsheet(image), "box": view.box, "frame": view.frame}
-                row |= {f"{PREFIXES[view.plane]}_{name}": value for name, value in cells.items()}
-            writer.writerow(row)
+        writer.writerows(rows)
+
+
+def _row(sample: Sample, folder: Path) -> dict[str, object]:
+    row: dict[str, object] = {str(feature): value for feature, value in sample.findings.known().items()}
+    row |= {"id": for_spreadsheet(sample.id), "patient": for_spreadsheet(sample.patient)}
+    row |= {"location": sample.location, "level": sample.level, "size_mm": sample.size}
+    unplaced = iter(UNPLACED)
+    for view in sample.views:
+        if not (prefix := PREFIXES[view.plane] if view.plane else next(unplaced, "")):
+            raise UserError(f"{sample.origin}: a table holds at most {len(UNPLACED)} views of unknown plane")
+        image = Path(os.path.relpath(view.image, folder)).as_posix()
+        row |= {f"{prefix}_image": for_spreadsheet(image), f"{prefix}_box": view.box}
+        if view.frame:
+            row[f"{prefix}_frame"] = view.frame
+    return row
