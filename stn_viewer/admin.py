@@ -1,15 +1,23 @@
 """Work on a workspace without a window."""
 
+import _thread
 import argparse
 import json
 import os
+import signal
+import stat
 import sys
+import threading
 from contextlib import closing
 from pathlib import Path
+from typing import Any
 
 from engine import cli
 from engine.errors import Problems, UserError
-from stn_viewer.store.workspace import DATABASE_FILE, Workspace, default_home
+from stn_viewer import admin_labels
+from stn_viewer.store.label_intake import holds_labels
+from stn_viewer.store.team import Team, join_team
+from stn_viewer.store.workspace import DATABASE_FILE, Workspace, default_home, is_workspace
 
 
 def _demo(workspace: Workspace, _options: argparse.Namespace) -> list[str]:
@@ -22,11 +30,41 @@ def _demo(workspace: Workspace, _options: argparse.Namespace) -> list[str]:
 
 
 def _import(workspace: Workspace, options: argparse.Namespace) -> list[str]:
-    """Add files, folders, DICOMDIRs or zips. What is there already is not added again."""
-    result = workspace.intake.studies(options.paths)
+    """Add a label table or DDTI folder; or files, folders, DICOMDIRs or zips. Nothing is added twice."""
+    labelled = [path for path in options.paths if holds_labels(path)]
+    if options.reader and len(labelled) != 1:
+        raise UserError("--reader names whose labels one table holds")
+    failures = [failure for path in labelled for failure in admin_labels.import_labels(workspace, options, path)]
+    if not (paths := [path for path in options.paths if path not in labelled]):
+        return failures
+    result = workspace.intake.studies(paths)
     counts = {"added": result.added, "already_there": result.already_there, "failed": len(result.failures)}
     print(json.dumps({"studies": len(result.study_ids), **counts}))
-    return result.failures or ([] if result.study_ids else [f"{options.paths[0]}: it holds no images"])
+    return failures + (result.failures or ([] if result.study_ids else [f"{paths[0]}: it holds no images"]))
+
+
+def _join(home: Path, options: argparse.Namespace) -> None:
+    """Make this workspace one seat of a team's: a PostgreSQL database and a shared folder."""
+    if (home / DATABASE_FILE).exists():
+        raise UserError(f"{home} has a database of its own, which joining would hide; choose a new --home")
+    join_team(home, team := Team(database=options.url, folder=options.folder.resolve()))
+    if os.name == "posix" and not team.folder.stat().st_mode & stat.S_IWGRP:
+        cli.say(f"Only its owner can add to {team.folder}. For a team, give it the team's group and mode 2770.")
+    print(f"Joined as {team.reader}")
+
+
+def _stop_with_the_app() -> None:
+    """The app cancels a job by closing its input, which also happens if the app dies."""
+
+    def wait() -> None:
+        while os.read(0, 1):
+            pass
+        _thread.interrupt_main()
+
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    threading.Thread(target=wait, daemon=True).start()
+    if hasattr(os, "nice"):
+        os.nice(10)
 
 
 def _export_reports(workspace: Workspace, options: argparse.Namespace) -> list[str]:
@@ -51,16 +89,27 @@ def _administer() -> None:
     parser = argparse.ArgumentParser(prog="stn-admin", description=__doc__)
     parser.add_argument("--home", type=Path, metavar="DIR", help="the workspace (default: the app's own)")
     choices = parser.add_subparsers(required=True, metavar="JOB")
-    names = {"demo": _demo, "import": _import, "export-reports": _export_reports}
-    jobs = {job: choices.add_parser(name, help=job.__doc__) for name, job in names.items()}
+    parser.add_argument("--for-app", action="store_true", help=argparse.SUPPRESS)
+    every: tuple[Any, ...] = (_demo, _import, _export_reports, *admin_labels.JOBS, _join)
+    jobs = {job: choices.add_parser(job.__name__.strip("_").replace("_", "-"), help=job.__doc__) for job in every}
     for job, own in jobs.items():
         own.set_defaults(job=job)
     jobs[_import].add_argument("paths", nargs="+", type=Path, metavar="PATH")
+    jobs[_import].add_argument("--reader", metavar="NAME", help="whose labels they are (default: the table's name)")
+    cli.add_layout_options(jobs[_import])
     jobs[_export_reports].add_argument("out", type=Path, metavar="OUT")
+    jobs[_join].add_argument("url", metavar="URL", help="postgresql://USER@HOST:5432/NAME")
+    jobs[_join].add_argument("folder", type=Path, metavar="FOLDER")
+    admin_labels.add_options(jobs)
     options = parser.parse_args()
 
     home = options.home or (default_home() / "demo" if options.job is _demo else default_home())
-    if options.job is _export_reports and not (home / DATABASE_FILE).exists():
+    if options.for_app:
+        _stop_with_the_app()
+    if options.job is _join:
+        _join(home, options)
+        return
+    if options.job not in (_demo, _import) and not is_workspace(home):
         raise UserError(f"{home} is not a workspace")
     with closing(Workspace(home)) as workspace:
         failures = options.job(workspace, options)

@@ -18,7 +18,8 @@ def _parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--demo", action="store_true", help="synthetic patients, in the workspace's demo folder")
     parser.add_argument("--home", type=Path, metavar="DIR", help="the workspace (default: your data folder)")
-    cli.add_model_option(parser)
+    parser.add_argument("--annotate", action="store_true", help="start in the annotators' window")
+    parser.add_argument("--model", type=Path, metavar="DIR", help="a model folder (default: the workspace's own)")
     cli.add_encoder_option(parser)
     return parser
 
@@ -42,7 +43,7 @@ def _launch() -> None:
     with closing(Workspace(home / "demo" if options.demo else home)) as workspace:
         application = QApplication(["stn-viewer"])
         apply_theme(application)
-        desk = Desk(workspace, ModelClient(options.model, options.encoder_weights))
+        desk = Desk(workspace, ModelClient(options.model or workspace.models.in_use(), options.encoder_weights))
         window = MainWindow(desk, demo=options.demo)
         window.show()
         if options.paths:
@@ -53,6 +54,8 @@ def _launch() -> None:
             from stn_viewer.demo import fill_demo
 
             desk.open_with(lambda: (fill_demo(workspace), None), "Simulating the demo's images…")
+        if options.annotate:
+            window.annotate()
         application.exec()
 
 

@@ -1,11 +1,14 @@
 import os
 import threading
+import uuid
+from contextlib import closing
 from pathlib import Path
 
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
 
 import pytest
 from hypothesis import settings
+from sqlalchemy import create_engine, make_url
 
 from engine.assets import starter_folder
 from engine.data.phantom.files import write_phantoms
@@ -13,6 +16,7 @@ from engine.data.phantom.nodule import random_nodule
 from engine.errors import UserError
 from engine.models.encoder_spec import DEFAULT_ENCODER, ENCODERS
 from engine.models.hub import fetch_weights
+from stn_viewer.store.team import Team, join_team
 from stn_viewer.store.workspace import Workspace
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -65,6 +69,31 @@ def workspace(tmp_path):
 
 
 @pytest.fixture
+def team(tmp_path):
+    """An empty database on the server that STN_TEST_POSTGRES names, and a folder."""
+    if not (server := os.environ.get("STN_TEST_POSTGRES")):
+        assert not os.environ.get("CI"), "STN_TEST_POSTGRES is not set"
+        pytest.skip("STN_TEST_POSTGRES is not set")
+    url, name = make_url(server), f"stn_test_{uuid.uuid4().hex}"
+    engine = create_engine(url.set(drivername="postgresql+pg8000"), isolation_level="AUTOCOMMIT")
+    (folder := tmp_path / "shared").mkdir()
+    with engine.connect() as connection:
+        connection.exec_driver_sql(f"CREATE DATABASE {name}")
+        yield Team(database=url.set(database=name).render_as_string(hide_password=False), folder=folder)
+        connection.exec_driver_sql(f"DROP DATABASE {name} WITH (FORCE)")
+    engine.dispose()
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def store(request, tmp_path):
+    """A workspace on each kind of database."""
+    if request.param == "postgresql":
+        join_team(tmp_path / "home", request.getfixturevalue("team"))
+    with closing(Workspace(tmp_path / "home", "reader")) as opened:
+        yield opened
+
+
+@pytest.fixture
 def sit_down(qtbot, tmp_path):
     from reader import Reader
 
@@ -77,7 +106,8 @@ def sit_down(qtbot, tmp_path):
     yield open_window
     for reader in readers:
         reader.close()
-        reader.window.deleteLater()
+        for window in filter(None, (reader.window, reader.window.annotating)):
+            window.deleteLater()
 
 
 @pytest.fixture(autouse=True)

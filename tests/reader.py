@@ -20,7 +20,7 @@ LEFT, NO_MODIFIER = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
 class Reader:
     def __init__(self, home, model):
         apply_theme(QApplication.instance())
-        self.gestures = 0
+        self.gestures, self.front = 0, None
         self.workspace = Workspace(home, "reader")
         self.desk = Desk(self.workspace, ModelClient(model))
         self.window = MainWindow(self.desk)
@@ -64,7 +64,7 @@ class Reader:
         for key in keys:
             self.gestures += 1
             combination = QKeySequence(key)[0]
-            target = QApplication.activeModalWidget() or self.window
+            target = QApplication.activeModalWidget() or self.front or self.window
             QTest.keyClick(target.windowHandle(), combination.key(), combination.keyboardModifiers())
 
     def click(self, widget, at=None):
@@ -91,8 +91,9 @@ class Reader:
 
     def dialog(self, kind=QDialog):
         """The one that is open, once it has the keyboard."""
-        self.wait(lambda: any(each.isVisible() for each in self.window.findChildren(kind)), 5)
-        dialog = next(each for each in self.window.findChildren(kind) if each.isVisible())
+        window = self.front or self.window
+        self.wait(lambda: any(each.isVisible() for each in window.findChildren(kind)), 5)
+        dialog = next(each for each in window.findChildren(kind) if each.isVisible())
         dialog.activateWindow()
         self.wait(dialog.isActiveWindow, 5)
         return dialog
@@ -101,6 +102,20 @@ class Reader:
         self.window.activateWindow()
         self.wait(self.window.isActiveWindow, 5)
         self.settle()
+
+    def annotate(self):
+        """From here on, keys go to the annotators' window."""
+        self.press("F6")
+        self.front = window = self.window.annotating
+        window.showNormal()
+        window.resize(1366, 720)
+        self.back_to_annotating()
+        return window
+
+    def back_to_annotating(self):
+        self.front.activateWindow()
+        self.wait(self.front.isActiveWindow, 5)
+        self.wait(lambda: not self.front.annotator.is_loading)
 
     def sign(self):
         self.press("Ctrl+Return")

@@ -9,6 +9,9 @@ import sys
 import pydicom
 import pytest
 
+from engine.data.sources import read_dataset
+from stn_viewer.store.label_intake import ImportedLabels
+
 
 def run_module(module, *arguments, **options):
     command = [sys.executable, "-m", module, *map(str, arguments)]
@@ -35,6 +38,13 @@ def images(sample):
 
 def opened_study(workspace, paths):
     return workspace.open(workspace.intake.views(paths)[0])
+
+
+def import_labels(workspace, source, labeller="table", layout=None):
+    dataset, result = read_dataset(source, layout), ImportedLabels()
+    workspace.label_intake.add(dataset, dataset.samples, labeller, result)
+    workspace.label_set.freeze_newcomers()
+    return result
 
 
 def dicom_errors(path):

@@ -3,17 +3,19 @@
 import hashlib
 import os
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 from engine.errors import UserError
 
+IMAGES_FOLDER = "images"
 MOST_BYTES = 4 * 2**30
 
 
 class Archive:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, *, shared: bool = False) -> None:
         self._folder = folder
-        folder.mkdir(mode=0o700, exist_ok=True)
+        make_inside(folder, shared=shared)
 
     def path(self, sha256: str) -> Path:
         return self._folder / sha256[:2] / sha256
@@ -36,10 +38,28 @@ class Archive:
                 copy.flush()
                 os.fsync(copy.fileno())
             target = self.path(digest.hexdigest())
-            target.parent.mkdir(exist_ok=True)
+            make_inside(target.parent, shared=True)
+            share_like(self._folder, partial)
             partial.replace(target)
         _sync_folders(target.parent, self._folder)
         return digest.hexdigest()
+
+
+def make_inside(folder: Path, *, shared: bool) -> None:
+    """Private, or `shared` as its parent is."""
+    with suppress(FileExistsError):
+        folder.mkdir(mode=0o700)
+        if shared:
+            share_like(folder.parent, folder)
+
+
+def share_like(folder: Path, path: Path) -> None:
+    """Open it to the folder's group as the folder is, whatever this user's umask. Never to the public."""
+    status = folder.stat()
+    with suppress(OSError):  # a network share may have rules of its own
+        if hasattr(os, "chown"):
+            os.chown(path, -1, status.st_gid)
+        path.chmod(status.st_mode & (0o2770 if path.is_dir() else 0o660))
 
 
 def _sync_folders(*folders: Path) -> None:

@@ -49,6 +49,12 @@ def check_unsigned(session: Session, study_id: int, reader_id: int) -> None:
         raise ChangedElsewhere("this study is signed, and takes only addenda")
 
 
+def begin_report(session: Session, study_id: int, reader_id: int) -> ReportRow:
+    key = {"study_id": study_id, "reader_id": reader_id}
+    session.add(row := session.scalar(select(ReportRow).filter_by(**key)) or ReportRow(**key, revision=0, notes={}))
+    return row
+
+
 def load_read(session: Session, row: ReadRow) -> Read:
     values = {name: getattr(row, name) for name in _PLAIN_COLUMNS}
     values["findings"] = {feature.value: getattr(row, feature) for feature in Feature}
@@ -87,6 +93,8 @@ def save_change(session: Session, read_id: int, revision: int, change: Change) -
     check_unsigned(session, row.nodule.study_id, row.reader_id)
     if row.revision != revision:
         raise ChangedElsewhere
+    if row.revision == 0:
+        begin_report(session, row.nodule.study_id, row.reader_id)
     row.revision += 1
     _write(session, row, change.after)
     before, after = (_SNAPSHOT.dump_python(read, mode="json") for read in (change.before, change.after))

@@ -13,7 +13,7 @@ from stn_viewer.review.report import compose, patient_lines
 from stn_viewer.review.signing import blockers
 from stn_viewer.review.study import Addendum, Notes, OpenStudy, Signed
 from stn_viewer.store.database import Database
-from stn_viewer.store.reads import ChangedElsewhere, check_unsigned, reads_of
+from stn_viewer.store.reads import ChangedElsewhere, begin_report, check_unsigned, reads_of
 from stn_viewer.store.suggestions import SuggestionStore
 from stn_viewer.store.tables import AddendumRow, ReportRow
 
@@ -97,7 +97,7 @@ class ReportStore:
     def _unsigned_row(self, session: Session, study: OpenStudy) -> ReportRow:
         key = {"study_id": study.summary.study_id, "reader_id": self._reader_id}
         check_unsigned(session, **key)
-        session.add(row := report_row(session, **key) or ReportRow(**key, revision=0, notes={}))
+        row = begin_report(session, **key)
         if row.revision != study.notes_revision:
             raise ChangedElsewhere
         return row

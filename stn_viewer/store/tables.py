@@ -3,11 +3,11 @@
 from datetime import UTC, date, datetime
 from typing import Any, ClassVar
 
-from sqlalchemy import JSON, DateTime, ForeignKey, MetaData, UniqueConstraint
+from sqlalchemy import JSON, DateTime, ForeignKey, Index, MetaData, UniqueConstraint, false
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
 
 
-def _now() -> datetime:
+def now() -> datetime:
     return datetime.now(UTC)
 
 
@@ -24,7 +24,7 @@ class Table(DeclarativeBase):
     type_annotation_map: ClassVar = {dict[str, Any]: JSON, list[Any]: JSON, datetime: DateTime(timezone=True)}
 
     id: Mapped[int] = mapped_column(primary_key=True, sort_order=-1)
-    created_at: Mapped[datetime] = mapped_column(default=_now, sort_order=1)
+    created_at: Mapped[datetime] = mapped_column(default=now, sort_order=1)
 
 
 class PatientRow(Table):
@@ -71,13 +71,15 @@ class NoduleRow(Table):
 class ReaderRow(Table):
     __tablename__ = "readers"
     name: Mapped[str] = mapped_column(unique=True)
+    blind: Mapped[bool] = mapped_column(server_default=false())
+    turns: Mapped[int] = mapped_column(server_default="0")  # cases that the queue has handed them
 
 
 class ReadRow(Table):
     """One reader's answers for one nodule. Points, level and advice are derived, never stored."""
 
     __tablename__ = "reads"
-    __table_args__ = (UniqueConstraint("nodule_id", "reader_id"),)
+    __table_args__ = (UniqueConstraint("nodule_id", "reader_id"), Index(None, "reader_id", "updated_at"))
     nodule_id: Mapped[int] = mapped_column(ForeignKey("nodules.id"))
     reader_id: Mapped[int] = mapped_column(ForeignKey("readers.id"), index=True)
     revision: Mapped[int] = mapped_column(default=0)
@@ -95,7 +97,7 @@ class ReadRow(Table):
     override_reason: Mapped[str]
     prior_nodule_id: Mapped[int | None] = mapped_column(ForeignKey("nodules.id"))
     removed: Mapped[bool]
-    updated_at: Mapped[datetime] = mapped_column(default=_now, onupdate=_now)
+    updated_at: Mapped[datetime] = mapped_column(default=now, onupdate=now)
     nodule: Mapped[NoduleRow] = relationship(lazy="joined", foreign_keys=nodule_id)
 
 
@@ -136,10 +138,10 @@ class ChangeRow(Table):
 
 
 class ReportRow(Table):
-    """One reader's notes on one study and, once signed, the report itself."""
+    """One reader's notes on one study and, once signed, the report itself. It is there from their first edit."""
 
     __tablename__ = "reports"
-    __table_args__ = (UniqueConstraint("study_id", "reader_id"),)
+    __table_args__ = (UniqueConstraint("study_id", "reader_id"), Index(None, "reader_id", "signed_sha256", "study_id"))
     study_id: Mapped[int] = mapped_column(ForeignKey("studies.id"))
     reader_id: Mapped[int] = mapped_column(ForeignKey("readers.id"))
     revision: Mapped[int] = mapped_column(default=0)
@@ -165,3 +167,97 @@ class SendingRow(Table):
     addenda: Mapped[int]  # how many it had when it was queued
     last_error: Mapped[str] = mapped_column(default="")
     sent_at: Mapped[datetime | None]
+
+
+class CaseRow(Table):
+    """A nodule in the labelling set. `label`, `stage`, `reviewer_id` and `rank` follow from its votes."""
+
+    __tablename__ = "cases"
+    __table_args__ = (
+        Index(None, "stage", "reviewer_id", "rank"),
+        Index(None, "stage", "lot"),
+        Index(None, "holder_id", "held_until"),
+    )
+    key: Mapped[str] = mapped_column(unique=True)  # the same whenever the same nodule is imported
+    name: Mapped[str]
+    patient: Mapped[str]
+    credit: Mapped[str]
+    terms: Mapped[str]
+    read_id: Mapped[int | None] = mapped_column(ForeignKey("reads.id"), index=True)  # the signed one that it came from
+    views: Mapped[list[Any]]
+    links: Mapped[list[Any]]  # patient IDs, studies and pixels: cases that share one are one patient's
+    digests: Mapped[list[Any]]  # of its pixels, as scanned and as exported, by which a model knows them
+    lot: Mapped[float]  # its place in the random sample
+    frozen: Mapped[bool] = mapped_column(default=False)
+    withheld: Mapped[bool] = mapped_column(default=False)
+    revision: Mapped[int] = mapped_column(default=0)
+    label: Mapped[dict[str, Any] | None]
+    stage: Mapped[str]
+    reviewer_id: Mapped[int | None] = mapped_column(ForeignKey("readers.id"))  # while it has had just one
+    rank: Mapped[float]
+    opinion: Mapped[dict[str, Any] | None]  # the model's
+    holder_id: Mapped[int | None] = mapped_column(ForeignKey("readers.id"))
+    held_until: Mapped[datetime | None]
+
+
+class VoteRow(Table):
+    """One reader's own label for a case. Nobody else's action changes it."""
+
+    __tablename__ = "votes"
+    __table_args__ = (UniqueConstraint("case_id", "reader_id", "kind"),)
+    case_id: Mapped[int] = mapped_column(ForeignKey("cases.id"))
+    reader_id: Mapped[int] = mapped_column(ForeignKey("readers.id"))
+    kind: Mapped[str]
+    revision: Mapped[int] = mapped_column(default=0)
+    draft: Mapped[dict[str, Any] | None]
+    label: Mapped[dict[str, Any] | None]
+    verdict: Mapped[str | None]
+    turn: Mapped[int] = mapped_column(default=0)
+    knew: Mapped[int] = mapped_column(default=0)
+    saw_model: Mapped[bool] = mapped_column(default=False)
+    saw_others: Mapped[bool] = mapped_column(default=False)
+    skipped: Mapped[bool] = mapped_column(default=False)
+    reader: Mapped[ReaderRow] = relationship(lazy="joined")
+
+
+class CaseChangeRow(Table):
+    """The log of a case: who, when, before and after. Only ever added to."""
+
+    __tablename__ = "case_changes"
+    case_id: Mapped[int] = mapped_column(ForeignKey("cases.id"), index=True)
+    reader_id: Mapped[int] = mapped_column(ForeignKey("readers.id"))
+    action: Mapped[str]
+    before: Mapped[dict[str, Any] | None]
+    after: Mapped[dict[str, Any] | None]
+    reader: Mapped[ReaderRow] = relationship(lazy="joined")
+
+
+class SecretRow(Table):
+    """One row. Pseudonyms are made with it, and it is never exported."""
+
+    __tablename__ = "secrets"
+    value: Mapped[str]
+
+
+class ExportRow(Table):
+    """Its id is the version of an exported set of labels."""
+
+    __tablename__ = "exports"
+    sha256: Mapped[str] = mapped_column(unique=True)
+
+
+class ModelRow(Table):
+    __tablename__ = "models"
+    identity: Mapped[str] = mapped_column(unique=True)
+    comparison: Mapped[dict[str, Any] | None]  # its latest, with the model that was then in use
+
+
+class PromotionRow(Table):
+    """The latest that has not been rolled back names the model in use."""
+
+    __tablename__ = "promotions"
+    identity: Mapped[str]
+    reader_id: Mapped[int] = mapped_column(ForeignKey("readers.id"))
+    comparison: Mapped[dict[str, Any]]
+    rolled_back_by: Mapped[int | None] = mapped_column(ForeignKey("readers.id"))
+    rolled_back_at: Mapped[datetime | None]

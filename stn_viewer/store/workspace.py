@@ -7,20 +7,27 @@ from pathlib import Path
 from platformdirs import user_data_path
 from sqlalchemy import select
 
-from engine.errors import UserError
+from engine.errors import Problems, UserError
 from stn_viewer.review.history import Change, History
 from stn_viewer.review.open_read import OpenRead
 from stn_viewer.review.read import Read
 from stn_viewer.review.records import ImageEntry, Status, StudySummary
 from stn_viewer.review.study import OpenStudy
 from stn_viewer.store import reads, reports, worklist
-from stn_viewer.store.archive import Archive
+from stn_viewer.store.archive import IMAGES_FOLDER, Archive
+from stn_viewer.store.cases import reader_named
 from stn_viewer.store.database import Database
 from stn_viewer.store.documents import Document, load_document, load_images
 from stn_viewer.store.intake import Intake
+from stn_viewer.store.label_intake import LabelIntake
+from stn_viewer.store.label_queue import LabelQueue
+from stn_viewer.store.label_set import LabelSet
+from stn_viewer.store.model_shelf import ModelShelf
 from stn_viewer.store.outbox import Outbox
 from stn_viewer.store.suggestions import SuggestionStore
 from stn_viewer.store.tables import NoduleRow, ReaderRow, ReadRow, ReportRow
+from stn_viewer.store.team import TEAM_FILE, load_team
+from stn_viewer.store.votes import VoteStore
 
 DATABASE_FILE = "workspace.sqlite3"
 
@@ -29,28 +36,47 @@ def default_home() -> Path:
     return user_data_path("stn-viewer", appauthor=False)
 
 
+def is_workspace(home: Path) -> bool:
+    return (home / DATABASE_FILE).exists() or (home / TEAM_FILE).exists()
+
+
 class Workspace:
     def __init__(self, home: Path, reader: str | None = None) -> None:
         self.home = home.resolve()
-        self.reader = reader or getpass.getuser()
         try:
             self.home.mkdir(mode=0o700, parents=True, exist_ok=True)
-            self._database = Database(self.home / DATABASE_FILE)
-            self.archive = Archive(self.home / "images")
+            self.team = load_team(self.home)
+            self.reader = reader or (self.team.reader if self.team else getpass.getuser())
+            shared = self.team.shared_folder() if self.team else self.home
+            self.archive = Archive(shared / IMAGES_FOLDER, shared=bool(self.team))
+            self._database = Database(self.team.url if self.team else self.home / DATABASE_FILE)
         except OSError as error:
             raise UserError(f"{home} cannot be used as a workspace: {error.strerror}") from error
         self.suggestions = SuggestionStore(self._database)
         with self._database.transaction(writing=True) as session:
-            row = session.scalar(select(ReaderRow).filter_by(name=self.reader)) or ReaderRow(name=self.reader)
-            session.add(row)
-            session.flush()
-            self._reader_id = row.id
+            row = reader_named(session, self.reader)
+            self._reader_id, self.blind = row.id, row.blind
         self.intake = Intake(self._database, self.archive, self._reader_id)
         self.reports = reports.ReportStore(self._database, self.suggestions, self._reader_id, self.reader)
         self.outbox = Outbox(self._database)
+        self.label_intake = LabelIntake(self._database, self.archive)
+        self.label_set = LabelSet(self._database, self.archive, self._reader_id)
+        self.queue = LabelQueue(self._database, self._reader_id)
+        self.votes = VoteStore(self._database, self.archive, self._reader_id)
+        self.models = ModelShelf(self._database, shared / "models", self._reader_id, shared=bool(self.team))
 
     def close(self) -> None:
         self._database.engine.dispose()
+
+    def set_blind(self, blind: bool) -> None:
+        """While `blind` is set, nothing may show this reader the model's or another reader's answers."""
+        with self._database.transaction(writing=True) as session:
+            session.get_one(ReaderRow, self._reader_id).blind = blind
+        self.blind = blind
+
+    def take_in_signed(self, problems: Problems) -> None:
+        if self.label_intake.adopt_signed(problems):
+            self.label_set.freeze_newcomers()
 
     def worklist(self, text: str = "", status: Status | None = None) -> list[StudySummary]:
         with self._database.transaction() as session:
@@ -84,7 +110,7 @@ class Workspace:
                 images=load_images(session, self.archive, study_id),
                 pictures={},
                 nodules=[],
-                priors=worklist.priors_of(session, study_id, self._reader_id),
+                priors=worklist.priors_of(session, study_id, self._reader_id, blind=self.blind),
             )
             for row in session.scalars(query):
                 read, history = reads.load_read(session, row), History(reads.load_log(session, row.id))

@@ -12,6 +12,7 @@ from engine.imaging.geometry import Plane
 from engine.tirads import Feature
 from stn_viewer.review.box_editing import Grip
 from stn_viewer.ui.answer_keys import ACCEPT_KEYS, CHOICE_KEYS, FEATURE_TITLES, GIVE_KEYS, LOCATION_KEYS, answer_name
+from stn_viewer.ui.feature_panel import Answering
 from stn_viewer.ui.patient_bar import TOOL_KEYS
 
 if TYPE_CHECKING:
@@ -35,6 +36,8 @@ class Command:
 def commands(window: "MainWindow") -> Iterator[Command]:
     for group in (_file, _edit, _read, _images, _view, _report):
         yield from group(window)
+    yield Command("Labels", "Review labels", "F6", window.annotate, needs_read=False)
+    yield Command("Labels", "Blind mode", "F7", window.desk.toggle_blind, needs_read=False)
     yield Command("Help", "Mouse and keys", "F1", window.show_shortcuts, needs_read=False)
     yield Command("Help", "Restart the model", "", window.desk.model.start, needs_read=False)
 
@@ -64,8 +67,7 @@ def _edit(window: "MainWindow") -> Iterator[Command]:
         yield Command("Edit/Resize the box", _RESIZES[key], f"Ctrl+{key}", partial(resize, dx, dy), repeats=True)
 
 
-def _read(window: "MainWindow") -> Iterator[Command]:
-    desk, editor = window.desk, window.desk.editor
+def answer_commands(editor: Answering) -> Iterator[Command]:
     for feature in Feature:
         menu = f"Nodule/{FEATURE_TITLES[feature]}"
         yield Command(menu, "Accept", ACCEPT_KEYS[feature], partial(editor.accept, feature))
@@ -74,6 +76,11 @@ def _read(window: "MainWindow") -> Iterator[Command]:
         yield Command(menu, "Clear", "", partial(editor.clear, feature))
     for location, key in LOCATION_KEYS.items():
         yield Command("Nodule/Location", location.phrase.capitalize(), key, partial(editor.set_location, location))
+
+
+def _read(window: "MainWindow") -> Iterator[Command]:
+    desk, editor = window.desk, window.desk.editor
+    yield from answer_commands(editor)
     yield Command("Nodule", "Type the size", "M", window.type_size)
     yield Command("Nodule", "Confirm the box's size", "N", editor.confirm_estimates)
     yield Command("Nodule", "Beside its prior", "Ctrl+B", window.history.show_comparison)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from PySide6.QtCore import QObject, Signal
+from PySide6.QtCore import Signal
 
 from engine.errors import UserError
 from engine.imaging.geometry import Plane
@@ -16,19 +16,17 @@ from stn_viewer.store.workspace import Workspace
 from stn_viewer.ui.background import Background
 from stn_viewer.ui.editor import Editor
 from stn_viewer.ui.model_client import ModelClient
+from stn_viewer.ui.notices import Notices
 from stn_viewer.ui.suggester import Suggester
 
 Place = tuple[int, int | None]  # a study, and the read to show in it
 
 
-class Desk(QObject):
+class Desk(Notices):
     changed = Signal()  # the open study, or anything in it
     leaving = Signal()  # the last chance to finish what is being typed
-    saved = Signal()
     studies_changed = Signal()  # what the worklist would show
-    busy = Signal(str)  # empty when the work is over
-    problem = Signal(str)
-    files_failed = Signal(list)
+    blind_changed = Signal()
 
     def __init__(self, workspace: Workspace, model: ModelClient) -> None:
         super().__init__()
@@ -69,6 +67,22 @@ class Desk(QObject):
     @property
     def can_edit(self) -> bool:
         return bool(self.opened and not self.is_signed and not self.opened.read.removed)
+
+    @property
+    def blind(self) -> bool:
+        """While it is set, nothing may show the model's answers or another reader's."""
+        return self.workspace.blind
+
+    def toggle_blind(self) -> None:
+        try:
+            self.workspace.set_blind(not self.blind)
+        except UserError as error:
+            self.problem.emit(f"That was not saved: {error}.")
+        self.blind_changed.emit()
+        if self.study and self.opened:
+            self.study.priors = {}  # some may be another reader's
+            self.refresh()
+            self.open_study(self.study.summary.study_id, self.opened.read_id)
 
     def open_study(self, study_id: int, read_id: int | None = None) -> None:
         self.open_with(lambda: (study_id, read_id))
@@ -149,7 +163,7 @@ class Desk(QObject):
     def refresh(self, dragging: tuple[Plane, ReadView] | None = None) -> None:
         self._dragging = dragging
         if self.opened:
-            self.suggester.follow(self.opened, self.read, signed=self.is_signed)
+            self.suggester.follow(self.opened, self.read, signed=self.is_signed, blind=self.blind)
         self.changed.emit()
 
     def fail(self, message: str) -> None:

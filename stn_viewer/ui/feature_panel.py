@@ -1,11 +1,12 @@
 """The five features: the reader's answer to each, with the model's suggestion beside it."""
 
 from functools import partial
+from typing import Protocol
 
 from PySide6.QtWidgets import QGridLayout, QWidget
 
 from engine.inference.suggestion import FeatureSuggestion
-from engine.tirads import DESCRIPTORS, Feature, Findings, counts_other_features, parts
+from engine.tirads import DESCRIPTORS, Feature, Findings, Location, counts_other_features, meanings, parts
 from stn_viewer.ui.answer_keys import ACCEPT_KEYS, CHOICE_KEYS, FEATURE_TITLES, answer_name
 from stn_viewer.ui.desk import Desk
 from stn_viewer.ui.widgets import Chip, ElidedLabel, button, column, label, percent, points_text, row
@@ -13,20 +14,27 @@ from stn_viewer.ui.widgets import Chip, ElidedLabel, button, column, label, perc
 _CHIPS_ACROSS = 3
 
 
+class Answering(Protocol):
+    def accept(self, feature: Feature) -> None: ...
+    def choose(self, feature: Feature, value: str) -> None: ...
+    def clear(self, feature: Feature) -> None: ...
+    def set_location(self, location: Location) -> None: ...
+
+
 class FeatureRow(QWidget):
-    def __init__(self, desk: Desk, feature: Feature) -> None:
+    def __init__(self, editor: Answering, feature: Feature) -> None:
         super().__init__()
         self._feature = feature
         self.points = label(role="reader")
         self.trust = ElidedLabel("small")
-        self.accept = button(f"Accept [{ACCEPT_KEYS[feature]}]", partial(desk.editor.accept, feature), "accept")
-        self.clear = button("×", partial(desk.editor.clear, feature), "flat", "Clear this answer")
+        self.accept = button(f"Accept [{ACCEPT_KEYS[feature]}]", partial(editor.accept, feature), "accept")
+        self.clear = button("×", partial(editor.clear, feature), "flat", "Clear this answer")
         self.chips: dict[str, Chip] = {}
         grid = QGridLayout()
         grid.setSpacing(3)
         for place, (value, key) in enumerate(CHOICE_KEYS[feature].items()):
             self.chips[value] = chip = Chip(answer_name(value), key, f"+{DESCRIPTORS[feature][value].points}")
-            chip.clicked.connect(lambda _=False, value=value: desk.editor.choose(feature, value))
+            chip.clicked.connect(lambda _=False, value=value: editor.choose(feature, value))
             grid.addWidget(chip, *divmod(place, _CHIPS_ACROSS))
         for place in range(_CHIPS_ACROSS):
             grid.setColumnStretch(place, 1)
@@ -45,8 +53,9 @@ class FeatureRow(QWidget):
         self.clear.setVisible(answer is not None)
         self.accept.setEnabled(bool(suggested and suggested.value and suggested.descriptor != answer))
         self._present_trust(suggested)
+        answered = {part for meaning in meanings(feature, answer) for part in parts(meaning)} if answer else set()
         for value, chip in self.chips.items():
-            chosen = value in parts(answer or "")
+            chosen = value in answered
             if suggested is None:
                 chip.present(chosen)
                 continue
@@ -80,7 +89,7 @@ class FeaturePanel(QWidget):
     def __init__(self, desk: Desk) -> None:
         super().__init__()
         self._desk = desk
-        self.rows = {feature: FeatureRow(desk, feature) for feature in Feature}
+        self.rows = {feature: FeatureRow(desk.editor, feature) for feature in Feature}
         self.setLayout(column(*self.rows.values(), spacing=7))
         desk.changed.connect(self._refresh)
         desk.suggester.changed.connect(self._refresh)

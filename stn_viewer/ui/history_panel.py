@@ -85,6 +85,8 @@ class HistoryPanel(QWidget):
         unlinked = (
             "Choose this nodule as it was before." if priors else "No earlier study of this patient has been read here."
         )
+        if desk.blind:
+            unlinked = "Blind mode hides any prior that another reader signed."
         self.growth.setText(comparison(course) if course.priors else unlinked)
         self.due.setText(f"Next scan due {course.due}" if course.due else "")
         self.due.setVisible(course.due is not None)

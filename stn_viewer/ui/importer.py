@@ -9,6 +9,7 @@ from PySide6.QtCore import QObject, Signal
 from engine.imaging.geometry import Plane
 from stn_viewer.review.records import ImageEntry, Picture
 from stn_viewer.store.intake import Imported
+from stn_viewer.store.label_intake import is_table
 from stn_viewer.store.unpacking import is_collection
 from stn_viewer.ui.background import Background
 from stn_viewer.ui.desk import Desk
@@ -19,6 +20,7 @@ _REPORT_EVERY_SECONDS = 0.4
 
 
 class Importer(QObject):
+    table_offered = Signal(object)
     _progressed = Signal(object, object, str)
 
     def __init__(self, desk: Desk) -> None:
@@ -42,7 +44,9 @@ class Importer(QObject):
     def open_paths(self, paths: Sequence[Path]) -> None:
         """One or two image files are a nodule's views. Anything else is studies."""
         intake = self._desk.workspace.intake
-        if len(paths) <= 2 and not any(map(is_collection, paths)):
+        if len(paths) == 1 and is_table(paths[0]):
+            self.table_offered.emit(paths[0])
+        elif len(paths) <= 2 and not any(map(is_collection, paths)):
             self._desk.open_with(lambda: intake.views(paths))
         else:
             self.run(lambda carry_on: intake.studies(paths, carry_on))

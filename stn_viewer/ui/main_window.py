@@ -2,11 +2,12 @@
 
 from PySide6.QtCore import QByteArray, QSettings, Qt
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
-from PySide6.QtWidgets import QFrame, QMainWindow, QScrollArea, QStackedWidget, QTabWidget, QWidget
+from PySide6.QtWidgets import QFrame, QMainWindow, QStackedWidget, QTabWidget, QWidget
 
 from engine.imaging.geometry import Plane
 from stn_viewer.review.box_editing import Grip
 from stn_viewer.ui import dialogs
+from stn_viewer.ui.annotating.window import AnnotatingWindow
 from stn_viewer.ui.browser import Browser
 from stn_viewer.ui.canvas import Canvas, Tool
 from stn_viewer.ui.commands import commands, install
@@ -26,7 +27,7 @@ from stn_viewer.ui.reporter import Reporter
 from stn_viewer.ui.result_cards import ModelCard, ReaderCard
 from stn_viewer.ui.shortcut_sheet import ShortcutSheet
 from stn_viewer.ui.thyroid_map import ThyroidMap
-from stn_viewer.ui.widgets import button, column, label, row
+from stn_viewer.ui.widgets import button, column, label, row, scrolling
 from stn_viewer.ui.worklist_panel import WorklistPanel
 
 _CARD_HEIGHT, _LEFT_WIDTH, _RIGHT_WIDTH = 150, 190, 434
@@ -46,8 +47,10 @@ class MainWindow(QMainWindow):
         self.features, self.place, self.history = FeaturePanel(desk), PlacePanel(desk), HistoryPanel(desk)
         self.report = ReportPanel(desk, self.reporter, self.pacs)
         self.reader_card, self.model_card = ReaderCard(desk, self.reporter.sign), ModelCard(desk)
+        self.annotating: AnnotatingWindow | None = None
+        self.importer.table_offered.connect(lambda path: self.annotate().offer_import(path))
         self._lay_out()
-        self.setStatusBar(StatusBar(desk))
+        self.setStatusBar(StatusBar(desk, desk))
         self._actions = install(self, list(commands(self)))
         self.setAcceptDrops(True)
         self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
@@ -68,6 +71,11 @@ class MainWindow(QMainWindow):
 
     def choose_folder(self) -> None:
         dialogs.choose_folder(self, "Open a folder of studies", lambda folder: self.importer.open_paths([folder]))
+
+    def annotate(self) -> AnnotatingWindow:
+        self.annotating = self.annotating or AnnotatingWindow(self.desk)
+        self.annotating.begin()
+        return self.annotating
 
     def search_worklist(self) -> None:
         self._left.show()
@@ -146,6 +154,8 @@ class MainWindow(QMainWindow):
         self._layout.sync()
         self.desk.leaving.emit()
         self.hide()  # a transfer may take a moment to end
+        if self.annotating:
+            self.annotating.shut_down()
         self.browser.pause()
         for part in (self.pacs, self.importer, self.browser.frames, self.desk):
             part.close()
@@ -185,12 +195,7 @@ class MainWindow(QMainWindow):
         self.tabs.setFixedWidth(_RIGHT_WIDTH)
         pages = {"Features": (self.features, self.place, None), "History": (self.history,), "Report": (self.report,)}
         for title, panels in pages.items():
-            (page := QWidget()).setLayout(column(*panels, spacing=10, margin=6))
-            scroller = QScrollArea(widgetResizable=True)
-            scroller.setFrameShape(QFrame.Shape.NoFrame)
-            scroller.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-            scroller.setWidget(page)
-            self.tabs.addTab(scroller, title)
+            self.tabs.addTab(scrolling(*panels), title)
         self.setCentralWidget(body := QWidget())
         body.setLayout(row(self._left, middle, self.tabs, spacing=0))
 
@@ -212,6 +217,7 @@ def _welcome(window: MainWindow) -> QWidget:
         button("Open a folder…", window.choose_folder, "primary"),
         button("Open files…", window.choose_files),
         button("Search the PACS…", window.search_pacs),
+        button("Review labels", window.annotate),
     )
     lines = (
         label("Open a study", "patient"),

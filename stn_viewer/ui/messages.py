@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QFrame, QStatusBar, QWidget
 from engine.cli import RESEARCH_NOTICE
 from stn_viewer.ui.desk import Desk
 from stn_viewer.ui.dialogs import show_lines
+from stn_viewer.ui.notices import Notices
 from stn_viewer.ui.widgets import ElidedLabel, button, label, row
 
 _SECONDS_TO_READ = 3
@@ -16,21 +17,21 @@ _SECONDS_TO_READ = 3
 class Banner(QFrame):
     """A problem stays up until it is dismissed, or until something else is saved or opened."""
 
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, notices: Notices) -> None:
         super().__init__()
         self.setProperty("role", "banner")
         self.message = label(wrap=True)
         self._details: list[str] = []
-        self.more = button("Details", lambda: show_lines(self, "Files that were not loaded", self._details))
+        self.more = button("Details", lambda: show_lines(self, "What was not loaded", self._details))
         layout = row(self.message, self.more, button("Dismiss [Esc]", self.hide), margin=8)
         layout.setStretchFactor(self.message, 1)
         self.setLayout(layout)
         self.hide()
         self._shown_at = 0.0
-        desk.problem.connect(self._show_problem)
-        desk.files_failed.connect(self._show_failures)
-        desk.saved.connect(self._supersede)
-        desk.busy.connect(lambda text: self._supersede() if text else None)
+        notices.problem.connect(self._show_problem)
+        notices.files_failed.connect(self._show_failures)
+        notices.saved.connect(self._supersede)
+        notices.busy.connect(lambda text: self._supersede() if text else None)
 
     def lie_over(self, stage: QWidget) -> None:
         """Outside any layout, so that a message never moves an image under the mouse."""
@@ -68,7 +69,7 @@ class Banner(QFrame):
 
 
 class StatusBar(QStatusBar):
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, desk: Desk, notices: Notices) -> None:
         super().__init__(sizeGripEnabled=False)
         self._desk = desk
         self.activity = ElidedLabel("small")
@@ -77,9 +78,9 @@ class StatusBar(QStatusBar):
         self.addPermanentWidget(self.model)
         self.addPermanentWidget(label(f"Reader: {desk.workspace.reader}", "small"))
         self.addPermanentWidget(label(RESEARCH_NOTICE, "small"))
-        desk.busy.connect(self.activity.setText)
-        desk.saved.connect(lambda: self.activity.setText("Saved"))
-        desk.problem.connect(lambda _: self.activity.clear())
+        notices.busy.connect(self.activity.setText)
+        notices.saved.connect(lambda: self.activity.setText("Saved"))
+        notices.problem.connect(lambda _: self.activity.clear())
         desk.model.status_changed.connect(self._show_model)
         self._show_model()
 

@@ -22,9 +22,8 @@ class ModelClient(QObject):
         self.status = Status(state="loading", text="Starting the model…")
         self.process = QProcess(self)
         self.process.setProgram(sys.executable)
-        # -P: a folder named `engine` where the app was started is not ours to run.
-        arguments = ["-P", "-m", "engine.inference.server", f"--model={model}"]
-        self.process.setArguments([*arguments, *([f"--encoder={encoder}"] if encoder else [])])
+        self.encoder = encoder
+        self._point_at(model)
         self.process.setStandardErrorFile(QProcess.nullDevice())
         self.process.readyReadStandardOutput.connect(self._read)
         self.process.finished.connect(self._ended)
@@ -41,6 +40,11 @@ class ModelClient(QObject):
         self.stop()
         self._launch("Starting the model…")
 
+    def use(self, model: Path) -> None:
+        self.stop()
+        self._point_at(model)
+        self.start()
+
     def stop(self) -> None:
         self._watchdog.stop()
         self._waiting, self._sent = self._waiting or self._sent, None
@@ -54,6 +58,11 @@ class ModelClient(QObject):
         """Replaces any question that has not been sent yet."""
         self._waiting = tag, views
         self._send()
+
+    def _point_at(self, model: Path) -> None:
+        # -P: a folder named `engine` where the app was started is not ours to run.
+        arguments = ["-P", "-m", "engine.inference.server", f"--model={model}"]
+        self.process.setArguments([*arguments, *([f"--encoder={self.encoder}"] if self.encoder else [])])
 
     def _launch(self, text: str) -> None:
         self._set_status(Status(state="loading", text=text))

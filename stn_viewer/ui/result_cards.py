@@ -83,6 +83,7 @@ class ModelCard(Card):
         self.body.insertWidget(2, self.progress)
         self.headline.addWidget(self.retry)
         desk.suggester.changed.connect(self._refresh)
+        desk.blind_changed.connect(self._refresh)
         self._refresh()
 
     def _refresh(self) -> None:
@@ -92,7 +93,9 @@ class ModelCard(Card):
         self.retry.setToolTip(f"<p>{escape(sentence(status.text))}</p>")
         self.progress.setVisible(status.percent is not None)
         self.progress.setValue(status.percent or 0)
-        if suggestion := suggester.suggestion:
+        if self._desk.blind:
+            self.fill(None, "Blind mode", "The model and other readers are hidden. F7 shows them.")
+        elif suggestion := suggester.suggestion:
             least = "At least " if suggestion.level_is_minimum else ""
             facts = f"{least}{points_text(suggestion.points)}"
             if status.state == "failed":

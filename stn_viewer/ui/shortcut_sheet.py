@@ -21,11 +21,11 @@ _LINES_A_COLUMN = 32
 
 
 class ShortcutSheet(QDialog):
-    def __init__(self, table: Iterable[Command], parent: QWidget) -> None:
+    def __init__(self, table: Iterable[Command], parent: QWidget, *, calipers: bool = True) -> None:
         super().__init__(parent)
         self.setWindowTitle("Mouse and keys")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        sections = {"Mouse": _MOUSE}
+        sections = {"Mouse": {keys: text for keys, text in _MOUSE.items() if calipers or text != "Calipers"}}
         for command in table:
             if command.keys:
                 sections.setdefault(command.menu.split("/")[-1], {})[command.keys.split()[0]] = command.text

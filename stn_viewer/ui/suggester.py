@@ -50,15 +50,15 @@ class Suggester(QObject):
     def is_current(self) -> bool:
         return self._answered == self._wanted
 
-    def follow(self, opened: OpenRead, shown: Read, *, signed: bool) -> None:
+    def follow(self, opened: OpenRead, shown: Read, *, signed: bool, blind: bool) -> None:
         """`shown` is the saved read, or that read with a box in mid-drag."""
         self._opened, self._signed = opened, signed
-        question = Question(opened.read_id, opened.model_views(shown))
+        question = Question(opened.read_id, () if blind else opened.model_views(shown))
         if question == self._wanted:
             self._keep()
             return
         self._wanted = question
-        kept = self._store.latest(question.read_id, shown) if shown == opened.read else None
+        kept = self._store.latest(question.read_id, shown) if shown == opened.read and not blind else None
         if kept or not self._still_useful():
             self._show(question if kept else None, kept)
         if question.views and not (signed and kept):

@@ -4,7 +4,16 @@ from collections.abc import Callable
 
 from PySide6.QtCore import QRectF, QSize, Qt
 from PySide6.QtGui import QPainter, QPaintEvent, QPen
-from PySide6.QtWidgets import QAbstractButton, QBoxLayout, QLabel, QPushButton, QSizePolicy, QWidget
+from PySide6.QtWidgets import (
+    QAbstractButton,
+    QBoxLayout,
+    QFrame,
+    QLabel,
+    QPushButton,
+    QScrollArea,
+    QSizePolicy,
+    QWidget,
+)
 
 from stn_viewer.ui.theme import colour
 
@@ -52,6 +61,15 @@ def column(*items: QWidget | QBoxLayout | None, spacing: int = 6, margin: int = 
     layout = row(*items, spacing=spacing, margin=margin)
     layout.setDirection(QBoxLayout.Direction.TopToBottom)
     return layout
+
+
+def scrolling(*items: QWidget | QBoxLayout | None) -> QScrollArea:
+    (page := QWidget()).setLayout(column(*items, spacing=10, margin=6))
+    scroller = QScrollArea(widgetResizable=True)
+    scroller.setFrameShape(QFrame.Shape.NoFrame)
+    scroller.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+    scroller.setWidget(page)
+    return scroller
 
 
 def sentence(text: str) -> str:

@@ -1,0 +1,1 @@
+"""The annotators' window: the queue, the dashboard, the export and the model."""

@@ -1,0 +1,89 @@
+"""The whole loop, small: corrupt labels, find them, correct them by the keyboard, retrain, compare and promote."""
+
+import importlib
+import io
+import sys
+from contextlib import redirect_stdout
+from dataclasses import replace
+from itertools import cycle
+
+import numpy as np
+from PIL import Image, PngImagePlugin
+from support import import_labels
+
+from engine.data.sample import Sample, View
+from engine.data.table import write_table
+from engine.imaging.geometry import Box, Plane
+from engine.imaging.scan import SYNTHETIC_MARK
+from engine.tirads import Feature, Findings
+from stn_viewer.exchange import model_runs
+from stn_viewer.exchange.label_export import export_labels
+from stn_viewer.review.freezing import to_freeze
+from stn_viewer.store import model_shelf
+from stn_viewer.ui.answer_keys import CHOICE_KEYS
+
+BRIGHTNESS = {"hyperechoic": 1.6, "hypoechoic": 0.6, "very_hypoechoic": 0.25}
+SETTINGS = ["--preset=quick", "--set", "side=28", "alignment=none", "members=1", "folds=4", "epochs=25"]
+
+
+def discs(folder, count, random):
+    """A phantom that is quick to draw: a disc in speckle, whose brightness is its one label."""
+    notes = PngImagePlugin.PngInfo()
+    notes.add_text("Source", SYNTHETIC_MARK)
+    for number, (answer, brightness) in zip(range(count), cycle(BRIGHTNESS.items())):
+        (x, y), (down, across) = random.integers(36, 60, 2).tolist(), np.ogrid[:96, :96]
+        tissue = np.where(np.hypot(across - x, down - y) < 16, brightness, 1) * random.uniform(90, 120)
+        grey = (tissue * random.gamma(12, 1 / 12, (96, 96))).clip(0, 255).astype(np.uint8)
+        Image.fromarray(np.pad(grey, 8)).save(path := folder / f"{number}.png", pnginfo=notes)
+        view = View(path, Box(x - 8, y - 8, x + 24, y + 24), Plane.TRANSVERSE)
+        yield Sample(f"n{number}", (view,), "", f"p{number}", Findings(echogenicity=answer))
+
+
+def in_this_process(module, arguments, _on_line=None):
+    """The real command, without the seconds that each new process takes to load torch."""
+    sys.argv[1:] = arguments
+    with redirect_stdout(io.StringIO()) as output:
+        importlib.import_module(module).main()
+    return output.getvalue().splitlines()
+
+
+def test_the_queue_finds_corrupted_labels_and_correcting_them_gives_a_better_model(
+    sit_down, encoder_weights, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(model_runs, "run_engine", in_this_process)
+    monkeypatch.setattr(sys, "argv", ["engine"])
+    random, reader = np.random.default_rng(0), sit_down()
+    samples, workspace = list(discs(tmp_path, 120, random)), reader.workspace
+    truth = {sample.id: sample.findings.echogenicity for sample in samples}
+    for place in random.choice(120, 12, replace=False):
+        wrong = random.choice([answer for answer in BRIGHTNESS if answer != truth[f"n{place}"]])
+        samples[place] = replace(samples[place], findings=Findings(echogenicity=str(wrong)))
+    write_table(tmp_path / "t.csv", samples)
+    import_labels(workspace, tmp_path / "t.csv")
+    workspace.label_set.freeze(to_freeze(workspace.label_set.cases(), 30, set()))
+    runs = model_runs.ModelRuns(workspace)
+
+    def chances_of_the_truth():
+        frozen = [case for case in workspace.label_set.cases() if case.frozen]
+        said = zip(frozen, runs._predict(workspace.models.in_use(), frozen), strict=True)
+        return np.array([each.features[Feature.ECHOGENICITY].probabilities[truth[case.name]] for case, each in said])
+
+    export_labels(workspace, tmp_path / "export")
+    in_this_process("engine.train", [f"--data={tmp_path / 'export'}", f"--out={tmp_path / 'first'}", *SETTINGS])
+    monkeypatch.setattr(model_shelf, "starter_folder", lambda: tmp_path / "first")
+    assert runs.rank(workspace.models.in_use()) == {"out_of_fold": 84, "predicted": 36, "unranked": 0}
+    before, annotator, found = chances_of_the_truth(), reader.annotate().annotator, 0
+    for _ in range(18):
+        reader.wait(lambda: annotator.current)
+        opened = annotator.current.opened
+        found += opened.draft.findings.echogenicity != truth[opened.case.name]
+        reader.press(CHOICE_KEYS[Feature.ECHOGENICITY][truth[opened.case.name]], "Return")
+    assert found >= 10
+
+    comparison = runs.update(SETTINGS)
+    assert (comparison.nodules, comparison.synthetic) == (36, True)
+    assert comparison.gain.value >= 0
+    workspace.models.promote(comparison, anyway=True)
+    # Discs are too easy for kappa to tell the two apart, so the gain shows in the probability given to the truth.
+    gains = chances_of_the_truth() - before
+    assert gains.mean() > 3 * gains.std() / 36**0.5
