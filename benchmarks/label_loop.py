@@ -61,11 +61,12 @@ def review(window: AnnotatingWindow, truth: dict[str, Findings], cases: int) -> 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("phantoms", type=Path, help="from `python -m engine.dataset phantom`")
+    parser.add_argument("phantoms", nargs="+", type=Path, help="from `python -m engine.dataset phantom`")
     parser.add_argument("--config", type=Path, help="training settings, on top of the quick preset")
+    parser.add_argument("--frozen", type=int, default=30, metavar="PERCENT")
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
-    samples = read_dataset(options.phantoms).samples
+    samples = [sample for each in options.phantoms for sample in read_dataset(each).samples]
     with tempfile.TemporaryDirectory() as folder, open_window(home := Path(folder, "home")) as reading:
         write_table(table := Path(folder, "noisy.csv"), corrupted(samples, random.Random(options.seed)))
         (home / SETTINGS_FILE).write_text(options.config.read_text() if options.config else "")
@@ -81,11 +82,11 @@ def main() -> None:
             stalls[job] = max(stalls.get(job, 0), heartbeat.longest_stall_ms)
 
         run("import", str(table))
-        run("freeze", "--percent=30")
+        run("freeze", f"--percent={options.frozen}")
         run("update-model", "--preset=quick")
         run("promote", "--anyway")
         run("rank")
-        window.annotator.take_new_order()
+        window.annotator.start(afresh=True)
         reviewed = review(window, {sample.id: sample.findings for sample in samples}, round(0.15 * len(samples)))
         run("update-model", "--preset=quick")
         comparison = models.latest()

@@ -115,7 +115,7 @@ def test_blind_mode_hides_the_model_and_other_readers_in_both_windows(reader, ph
     reader.wait(lambda: reader.desk.suggester.suggestion and window.dashboard.found, 5)
 
 
-def test_a_confusion_matrix_opens_its_cases_and_a_difference_is_settled(reader):
+def test_a_confusion_matrix_opens_its_cases_and_a_difference_is_settled(reader, sit_down):
     workspace = reader.workspace
     for case in (2, 5):
         opened = workspace.votes.open(case, Kind.READ, blind=True)
@@ -136,6 +136,18 @@ def test_a_confusion_matrix_opens_its_cases_and_a_difference_is_settled(reader):
     assert (on_screen(reader), states(reader)["n1"]) == ("n0", (Stage.SETTLED, "mixed"))
     window.annotator.start(Lane.SETTLE, afresh=True)
     assert on_screen(reader) == "n4"
+    reader.close()
+    again = sit_down()
+    assert (again.annotate().annotator.lane, on_screen(again)) == (Lane.SETTLE, "n4")
+
+
+def test_a_new_ranking_never_swaps_the_case_that_is_in_sight(reader):
+    window = reader.annotate()
+    reader.workspace.label_set.set_opinions({6: Opinion.of(mixed(0.999))})
+    window.model.ranked.emit()
+    assert on_screen(reader) == "n0"
+    reader.press("Return")
+    assert on_screen(reader) == "n5"
 
 
 def test_an_image_is_looked_over_withheld_and_left_out_of_the_export(reader, tmp_path):

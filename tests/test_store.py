@@ -204,10 +204,12 @@ def test_a_workspace_of_the_first_release_opens_whole(tmp_path):
         assert [case.label.findings.echogenicity for case in upgraded.label_set.cases()] == ["hypoechoic"]
 
 
-def test_a_database_that_cannot_be_reached_is_named_without_its_password(team, tmp_path):
+def test_a_database_that_cannot_be_reached_is_named_without_its_password(team, tmp_path, monkeypatch):
+    monkeypatch.delenv("PGPASSWORD", raising=False)
     url = team.url.set(password="hunter2-secret")
     attempts = {
         url.render_as_string(hide_password=False): "password authentication failed",
+        f"postgresql://{url.username}@{url.host}:{url.port}/{url.database}": "PGPASSWORD",
         url.set(port=free_port()).render_as_string(hide_password=False): "connection",
         "postgresql://ann:hunter2@secret@127.0.0.1/stn": "%40",
         "mysql://ann:hunter2-secret@127.0.0.1/stn": "should look like",

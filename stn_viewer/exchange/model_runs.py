@@ -10,7 +10,7 @@ from pathlib import Path
 from engine.cli import say
 from engine.data.sample import LEVEL, Sample
 from engine.data.table import write_table
-from engine.errors import UserError
+from engine.errors import UserError, located
 from engine.inference.decoding import suggest
 from engine.inference.held_out import HeldOut, read_held_out
 from engine.inference.manifest import read_manifest, seen_images
@@ -64,7 +64,9 @@ class ModelRuns:
             model = Path(scratch, "model")
             if not self._run("engine.train", [f"--data={data}", f"--out={model}", *options]):
                 raise UserError("training failed, and the model in use is as it was")
-            return self.compare(model)
+            kept = self.workspace.models.keep(model)
+        with located(f"the new model is in {kept}, but was not compared"):
+            return self.compare(kept)
 
     def compare(self, model: Path) -> ModelComparison:
         """With the model in use, on the frozen patients that neither has seen. The model is kept, to be promoted."""

@@ -62,7 +62,9 @@ class Database:
 def _cause(error: DBAPIError) -> str:
     """PostgreSQL's other fields quote the row, which is patient data."""
     fields = error.orig.args[0] if error.orig and error.orig.args else None
-    return fields["M"] if isinstance(fields, dict) else first_line(error.orig or error)
+    if not isinstance(fields, dict):
+        return first_line(error.orig or error)
+    return fields["M"] + ("; give the password in PGPASSWORD, or in the URL" if fields["C"] == "28P01" else "")
 
 
 def _sqlite(path: Path) -> Engine:
@@ -93,7 +95,7 @@ def _postgresql(url: URL) -> Engine:
 
 def _connect(dialect: Any, _record: Any, arguments: Any, options: Any) -> Any:
     try:
-        return dialect.connect(*arguments, **options)
+        return dialect.connect(*arguments, **{"password": ""} | options)  # the driver trips over none at all
     except OSError as error:  # the driver lets a refused certificate through as it is
         raise dialect.loaded_dbapi.InterfaceError(first_line(error)) from None
 

@@ -29,18 +29,14 @@ from stn_viewer.store.database import Database
 from stn_viewer.store.documents import load_images
 from stn_viewer.store.reads import load_read
 from stn_viewer.store.tables import AddendumRow, CaseRow, NoduleRow, ReadRow, ReportRow, SuggestionRow, VoteRow
+from stn_viewer.store.unpacking import is_table
 
-_TABLES = (".csv", ".tsv", ".xlsx", ".xlsm", ".xls", ".ods")
 _SIGNED_READS = (
     select(ReadRow.id)
     .join(ReadRow.nodule)
     .join(ReportRow, (ReportRow.study_id == NoduleRow.study_id) & (ReportRow.reader_id == ReadRow.reader_id))
     .where(ReportRow.signed_sha256.is_not(None), ~ReadRow.removed)
 )
-
-
-def is_table(path: Path) -> bool:
-    return path.suffix.lower() in _TABLES and not path.is_dir()
 
 
 def holds_labels(path: Path) -> bool:

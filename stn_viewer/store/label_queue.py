@@ -29,6 +29,12 @@ class LabelQueue:
                 case.holder_id, case.held_until = self._reader_id, now() + HELD_FOR
             return case.id if case else None
 
+    def left_off_in(self) -> Lane:
+        query = select(CaseRow.stage).filter_by(holder_id=self._reader_id).order_by(CaseRow.held_until.desc())
+        with self._database.transaction() as session:
+            stage = session.scalar(query)
+        return next((lane for lane in Lane if lane.stage == stage), Lane.FIRST)
+
     def release(self, keeping: int | None = None) -> None:
         held = update(CaseRow).where(CaseRow.holder_id == self._reader_id, CaseRow.id != (keeping or 0))
         with self._database.transaction(writing=True) as session:

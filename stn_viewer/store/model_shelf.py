@@ -9,7 +9,6 @@ from sqlalchemy.orm import Session
 
 from engine.assets import starter_folder
 from engine.errors import UserError
-from engine.inference.manifest import read_manifest
 from stn_viewer.review.model_comparison import ModelComparison, Outcome
 from stn_viewer.store.archive import make_inside, share_like
 from stn_viewer.store.database import Database
@@ -31,8 +30,8 @@ class ModelShelf:
         with self._database.transaction() as session:
             return session.scalar(_LATEST) is not None
 
-    def shelve(self, source: Path, comparison: ModelComparison) -> None:
-        target = self._folder / comparison.new
+    def keep(self, source: Path) -> Path:
+        target = self._folder / _identity(source)
         if not target.exists():
             make_inside(self._folder, shared=self._shared)
             with tempfile.TemporaryDirectory(dir=self._folder, prefix=".incoming-") as scratch:
@@ -41,6 +40,10 @@ class ModelShelf:
                     share_like(self._folder, Path(shutil.copyfile(file, staged / file.name)))
                 share_like(self._folder, staged)
                 staged.rename(target)
+        return target
+
+    def shelve(self, source: Path, comparison: ModelComparison) -> None:
+        self.keep(source)
         with self._database.transaction(writing=True) as session:
             key = {"identity": comparison.new}
             session.add(row := session.scalar(select(ModelRow).filter_by(**key)) or ModelRow(**key))
@@ -53,7 +56,7 @@ class ModelShelf:
 
     def promote(self, comparison: ModelComparison, *, anyway: bool = False) -> None:
         with self._database.transaction(writing=True) as session:
-            if (current := read_manifest(self._in_use(session))[1]) == comparison.new:
+            if (current := _identity(self._in_use(session))) == comparison.new:
                 raise UserError(f"{current} is in use already")
             if current != comparison.old:
                 raise UserError(f"{comparison.new} was compared with a model that is no longer in use; compare again")
@@ -71,3 +74,9 @@ class ModelShelf:
     def _in_use(self, session: Session) -> Path:
         row = session.scalar(_LATEST)
         return self._folder / row.identity if row else starter_folder()
+
+
+def _identity(folder: Path) -> str:
+    from engine.inference.manifest import read_manifest  # it loads SciPy, which would slow every start
+
+    return read_manifest(folder)[1]

@@ -18,6 +18,7 @@ from stn_viewer.store.arrivals import natural
 MOST_FILES = 20_000
 MOST_UNPACKED_BYTES = 20 * 2**30
 _LARGE_BYTES = 8 * 2**20
+_TABLES = (".csv", ".tsv", ".xlsx", ".xlsm", ".xls", ".ods")
 _SYSTEM_FILES = ("thumbs.db", "desktop.ini", "__macosx")
 
 
@@ -26,6 +27,10 @@ class Candidate:
     name: PurePosixPath  # as the user knows it
     size: int
     on_disk: Callable[[], AbstractContextManager[Path]]
+
+
+def is_table(path: Path) -> bool:
+    return path.suffix.lower() in _TABLES and not path.is_dir()
 
 
 def is_collection(path: Path) -> bool:

@@ -1,8 +1,9 @@
 """A workspace folder, as one reader sees it. Safe to call from any thread."""
 
 import getpass
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from platformdirs import user_data_path
 from sqlalchemy import select
@@ -19,15 +20,17 @@ from stn_viewer.store.cases import reader_named
 from stn_viewer.store.database import Database
 from stn_viewer.store.documents import Document, load_document, load_images
 from stn_viewer.store.intake import Intake
-from stn_viewer.store.label_intake import LabelIntake
 from stn_viewer.store.label_queue import LabelQueue
-from stn_viewer.store.label_set import LabelSet
 from stn_viewer.store.model_shelf import ModelShelf
 from stn_viewer.store.outbox import Outbox
 from stn_viewer.store.suggestions import SuggestionStore
 from stn_viewer.store.tables import NoduleRow, ReaderRow, ReadRow, ReportRow
 from stn_viewer.store.team import TEAM_FILE, load_team
 from stn_viewer.store.votes import VoteStore
+
+if TYPE_CHECKING:  # they load SciPy, which would slow every start
+    from stn_viewer.store.label_intake import LabelIntake
+    from stn_viewer.store.label_set import LabelSet
 
 DATABASE_FILE = "workspace.sqlite3"
 
@@ -59,11 +62,21 @@ class Workspace:
         self.intake = Intake(self._database, self.archive, self._reader_id)
         self.reports = reports.ReportStore(self._database, self.suggestions, self._reader_id, self.reader)
         self.outbox = Outbox(self._database)
-        self.label_intake = LabelIntake(self._database, self.archive)
-        self.label_set = LabelSet(self._database, self.archive, self._reader_id)
         self.queue = LabelQueue(self._database, self._reader_id)
         self.votes = VoteStore(self._database, self.archive, self._reader_id)
         self.models = ModelShelf(self._database, shared / "models", self._reader_id, shared=bool(self.team))
+
+    @cached_property
+    def label_intake(self) -> "LabelIntake":
+        from stn_viewer.store.label_intake import LabelIntake
+
+        return LabelIntake(self._database, self.archive)
+
+    @cached_property
+    def label_set(self) -> "LabelSet":
+        from stn_viewer.store.label_set import LabelSet
+
+        return LabelSet(self._database, self.archive, self._reader_id)
 
     def close(self) -> None:
         self._database.engine.dispose()

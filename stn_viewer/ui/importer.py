@@ -9,8 +9,7 @@ from PySide6.QtCore import QObject, Signal
 from engine.imaging.geometry import Plane
 from stn_viewer.review.records import ImageEntry, Picture
 from stn_viewer.store.intake import Imported
-from stn_viewer.store.label_intake import is_table
-from stn_viewer.store.unpacking import is_collection
+from stn_viewer.store.unpacking import is_collection, is_table
 from stn_viewer.ui.background import Background
 from stn_viewer.ui.desk import Desk
 

@@ -1,5 +1,7 @@
 """The window: puts the panels together."""
 
+from typing import TYPE_CHECKING
+
 from PySide6.QtCore import QByteArray, QSettings, Qt
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import QFrame, QMainWindow, QStackedWidget, QTabWidget, QWidget
@@ -7,7 +9,6 @@ from PySide6.QtWidgets import QFrame, QMainWindow, QStackedWidget, QTabWidget, Q
 from engine.imaging.geometry import Plane
 from stn_viewer.review.box_editing import Grip
 from stn_viewer.ui import dialogs
-from stn_viewer.ui.annotating.window import AnnotatingWindow
 from stn_viewer.ui.browser import Browser
 from stn_viewer.ui.canvas import Canvas, Tool
 from stn_viewer.ui.commands import commands, install
@@ -29,6 +30,9 @@ from stn_viewer.ui.shortcut_sheet import ShortcutSheet
 from stn_viewer.ui.thyroid_map import ThyroidMap
 from stn_viewer.ui.widgets import button, column, label, row, scrolling
 from stn_viewer.ui.worklist_panel import WorklistPanel
+
+if TYPE_CHECKING:
+    from stn_viewer.ui.annotating.window import AnnotatingWindow
 
 _CARD_HEIGHT, _LEFT_WIDTH, _RIGHT_WIDTH = 150, 190, 434
 
@@ -72,7 +76,9 @@ class MainWindow(QMainWindow):
     def choose_folder(self) -> None:
         dialogs.choose_folder(self, "Open a folder of studies", lambda folder: self.importer.open_paths([folder]))
 
-    def annotate(self) -> AnnotatingWindow:
+    def annotate(self) -> "AnnotatingWindow":
+        from stn_viewer.ui.annotating.window import AnnotatingWindow  # slow to import, and most readers never open it
+
         self.annotating = self.annotating or AnnotatingWindow(self.desk)
         self.annotating.begin()
         return self.annotating

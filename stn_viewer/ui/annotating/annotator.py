@@ -74,9 +74,19 @@ class Annotator(Notices):
         self._fetch(self.picked[0] if self.picked else None)
         self.recount()
 
-    def take_new_order(self) -> None:
-        """After a ranking. A case that the reader has begun stays."""
-        if not (self.picked or (self.current and self.current.opened.revision)):
+    def resume(self) -> None:
+        self._start_round()
+        self._background.run(self.workspace.queue.left_off_in, self.start, self.problem.emit)
+
+    def take_new_order(self, *, watched: bool) -> None:
+        """A case that is begun stays. So does one in sight, or a key meant for it would land on another."""
+        if self.picked:
+            return
+        if self.current and (watched or self.current.opened.revision):
+            keeping = self.current.case_id
+            self._background.run(lambda: self.workspace.queue.release(keeping), lambda _: None, self.problem.emit)
+            self.reload()
+        else:
             self.start(afresh=True)
 
     def reload(self) -> None:

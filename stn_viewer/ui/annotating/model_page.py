@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QSpinBox, QWidget
 
 from engine.evaluation.metrics import Estimate
@@ -31,6 +32,8 @@ class _State:
 
 
 class ModelPage(QWidget):
+    ranked = Signal()
+
     def __init__(self, annotator: Annotator, jobs: Jobs, model: ModelClient) -> None:
         super().__init__()
         self._annotator, self._jobs, self._model = annotator, jobs, model
@@ -88,7 +91,7 @@ class ModelPage(QWidget):
             self._annotator.busy.emit(
                 f"The model ranked {counts['out_of_fold'] + counts['predicted']:,} cases{unranked}"
             )
-            self._annotator.take_new_order()
+            self.ranked.emit()
 
         self._jobs.run("Ranking the queue…", ["rank", *self._encoder_option], say)
 

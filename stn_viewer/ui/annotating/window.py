@@ -46,6 +46,8 @@ class AnnotatingWindow(QMainWindow):
         self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
         self.tabs.currentChanged.connect(self._enable_keys)
         self.jobs.changed.connect(self._show_job)
+        self.jobs.changed.connect(self._fill_empty_queue, Qt.ConnectionType.QueuedConnection)
+        self.model.ranked.connect(self._take_new_order)
         desk.blind_changed.connect(self._follow_blind)
         self._show_job()
 
@@ -54,7 +56,7 @@ class AnnotatingWindow(QMainWindow):
         if not self.isVisible():
             self.show()
             self._enable_keys()
-            self.annotator.start()
+            self.annotator.resume()
             self.dashboard.background.run(self._catch_up, self._caught_up, self.annotator.problem.emit)
         self.raise_()
         self.activateWindow()
@@ -137,6 +139,16 @@ class AnnotatingWindow(QMainWindow):
         for widget in (self.progress, self.cancel):
             widget.setVisible(jobs.is_running)
 
+    def _fill_empty_queue(self) -> None:
+        """Once the last of a run of jobs has ended, however it ended."""
+        annotator = self.annotator
+        if self.isVisible() and not (self.jobs.is_running or annotator.current or annotator.is_loading):
+            annotator.start()
+
+    def _take_new_order(self) -> None:
+        if self.isVisible():
+            self.annotator.take_new_order(watched=self.queue.isVisible())
+
     def _follow_blind(self) -> None:
         self.blind.setChecked(self.desk.blind)
         self.dashboard.refresh()
@@ -156,7 +168,7 @@ class AnnotatingWindow(QMainWindow):
         self.desk.studies_changed.emit()
         self.dashboard.refresh()
         self.export.refresh()
-        self.annotator.take_new_order()
+        self.annotator.recount()
         if counts.get("added"):
             self.model.rank_queue()
         else:
