@@ -28,6 +28,7 @@ def import_labels(workspace: Workspace, options: argparse.Namespace, path: Path)
     # Two readers' tables often have one name, in two folders.
     whole = path.resolve() / TABLE_NAME if dataset.name == TABLE_NAME and path.is_dir() else path.resolve()
     labeller = options.reader or readable(f"{whole.parent.name}/{whole.name}" if whole.is_file() else whole.name)
+    cli.say(f"Importing {len(dataset.samples)} nodules")
     workspace.label_intake.add(dataset, progress("Importing", dataset.samples), labeller, result)
     workspace.label_set.freeze_newcomers()
     counts = {name: getattr(result, name) for name in ("added", "relabelled", "already_there")}

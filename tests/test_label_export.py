@@ -159,7 +159,7 @@ def test_bad_rows_are_named_and_the_rest_import(phantoms, tmp_path):
     result = run_module("stn_viewer.admin", "--home", tmp_path / "home", "import", tmp_path / "t.csv")
     assert (result.returncode, json.loads(result.stdout)["added"]) == (1, 1)
     causes = ("row 3: .*no such file", "row 4: .*outside", "row 5: .*two different patients")
-    assert all(re.search(cause, line) for cause, line in zip(causes, result.stderr.splitlines(), strict=True))
+    assert all(re.search(cause, line) for cause, line in zip(causes, result.stderr.splitlines()[1:], strict=True))
 
 
 def test_ddti_comes_back_as_it_went_in_with_its_credit(workspace, real_data, tmp_path):

@@ -61,7 +61,8 @@ class LabelQueue:
         if lane is Lane.SECOND:
             others = session.scalars(select(ReaderRow.id).where(ReaderRow.id != reader.id))
             reviewers = [CaseRow.reviewer_id == other for other in others]
-        firsts = (session.scalar(free.where(reviewer).order_by(CaseRow.rank)) for reviewer in reviewers)
+        ranked = free.order_by(CaseRow.reviewer_id, CaseRow.rank)  # as the index is, or PostgreSQL sorts them all
+        firsts = (session.scalar(ranked.where(reviewer)) for reviewer in reviewers)
         return min(filter(None, firsts), key=lambda case: case.rank, default=None)
 
     def _free(self, lane: Lane, besides: Collection[int]) -> Select[Any]:

@@ -40,7 +40,7 @@ def search(session: Session, reader_id: int, text: str, status: Status | None) -
     query, words = _listing(reader_id), text.casefold().replace(",", " ").replace("\0", " ").split()
     newest: ColumnElement[Any] = StudyRow.id.expression
     if status is Status.UNREAD:
-        query = query.where(ReportRow.id.is_(None))
+        query = query.where(ReportRow.study_id.is_(None))  # on the joined column, PostgreSQL plans it well
     elif status:
         unsigned, newest = ReportRow.signed_sha256.is_(None), ReportRow.study_id.expression
         query = query.where(ReportRow.reader_id == reader_id, unsigned if status is Status.STARTED else ~unsigned)

@@ -10,6 +10,7 @@ from stn_viewer.review.labels import Kind, Stage, Verdict
 from stn_viewer.ui.annotating.annotator import Annotator
 from stn_viewer.ui.annotating.case_images import CaseImages
 from stn_viewer.ui.annotating.case_votes import CaseVotes
+from stn_viewer.ui.annotating.jobs import Jobs
 from stn_viewer.ui.answer_keys import LOCATION_KEYS
 from stn_viewer.ui.feature_panel import FeatureRow
 from stn_viewer.ui.fields import Choice, Field
@@ -19,9 +20,9 @@ _RIGHT_WIDTH = 434
 
 
 class QueuePage(QWidget):
-    def __init__(self, annotator: Annotator, offer_import: QWidget) -> None:
+    def __init__(self, annotator: Annotator, jobs: Jobs, offer_import: QWidget) -> None:
         super().__init__()
-        self._annotator = annotator
+        self._annotator, self._jobs = annotator, jobs
         self.lane = Choice(lambda lane: annotator.start(Lane(str(lane)), afresh=True) if lane else None)
         self.lane.setFixedWidth(190)
         self.name, self.progress_text, self.progress = ElidedLabel("patient"), label(role="muted"), QProgressBar()
@@ -33,23 +34,25 @@ class QueuePage(QWidget):
         self.locations = {place: Chip(place.capitalize(), key) for place, key in LOCATION_KEYS.items()}
         for place, chip in self.locations.items():
             chip.clicked.connect(lambda _=False, place=place: annotator.set_location(place))
-        self.size_field = Field("Largest, mm [M]", annotator.type_size, annotator.leaving)
+        self.size_field = Field("Size [M]", annotator.type_size, annotator.leaving)
         self.size_field.setFixedWidth(110)
         self.confirm = button("Confirm [Enter]", partial(annotator.decide, Verdict.CONFIRMED), "primary")
         self.correct = button("Correct as suggested [P]", annotator.correct_as_suggested, "accept")
         self.flag = button("Flag [I]", partial(annotator.decide, Verdict.FLAGGED), tip="Send it to adjudication")
         self.message, self._offer_import = label(role="patient"), offer_import
         self.bring_back = button("Bring back skipped cases", annotator.bring_back_skipped)
+        self.start_now = button("Start without waiting", annotator.start)
         self._lay_out()
         annotator.changed.connect(self._refresh)
         annotator.counted.connect(self._refresh_progress)
+        jobs.changed.connect(self._refresh_progress)
         self._refresh()
 
     def _lay_out(self) -> None:
         annotator = self._annotator
         self._empty, self._case, self._answers, self.stage = QFrame(), QWidget(), QWidget(), QStackedWidget()
         self._empty.setProperty("role", "pane")
-        lines = (row(None, each, None) for each in (self.message, self._offer_import, self.bring_back))
+        lines = (row(None, each, None) for each in (self.message, self._offer_import, self.bring_back, self.start_now))
         self._empty.setLayout(column(None, *lines, None, spacing=10))
         self._case.setLayout(case := column(self.images, self.votes, spacing=4))
         case.setStretchFactor(self.images, 1)
@@ -110,6 +113,9 @@ class QueuePage(QWidget):
 
         left, idle = counts.get(annotator.lane.stage, 0), bool(counts) and not annotator.is_loading
         ended = "The rest are skipped, or are for other readers" if left else "Nothing is waiting here"
-        self.message.setText((ended if total else "There are no labels to review yet") if idle else "Loading…")
+        self.start_now.setVisible(idle and left > 0 and self._jobs.is_running)
+        idle &= not (self._jobs.is_running and (left or not total))
+        busy = "Preparing the queue…" if self._jobs.is_running else "Loading…"
+        self.message.setText((ended if total else "There are no labels to review yet") if idle else busy)
         self._offer_import.setVisible(idle and not total)
         self.bring_back.setVisible(idle and left > 0)

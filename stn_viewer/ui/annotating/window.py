@@ -32,7 +32,7 @@ class AnnotatingWindow(QMainWindow):
         annotator = self.annotator
         self.setWindowTitle("STN Viewer: labels")
         self.jobs, self.banner = Jobs(desk.workspace.home, annotator), Banner(annotator)
-        self.queue = QueuePage(annotator, button("Import a label table…", self.choose_table, "primary"))
+        self.queue = QueuePage(annotator, self.jobs, button("Import a label table…", self.choose_table, "primary"))
         self.dashboard, self.export = DashboardPage(annotator, self.open_cases), ExportPage(annotator, self.jobs)
         self.model = ModelPage(annotator, self.jobs, desk.model)
         self.blind = QCheckBox("Blind mode [F7]  ")
