@@ -18,6 +18,12 @@ def say(message: str) -> None:
     print(message, file=sys.stderr, flush=True)
 
 
+def tell(text: str, percent: int | None) -> None:
+    """What opening a model is waiting for, without each step of a download."""
+    if not percent:
+        say(text)
+
+
 def add_layout_options(parser: argparse.ArgumentParser) -> None:
     table = parser.add_argument_group("for a table with its own headings or codes")
     table.add_argument(
@@ -60,6 +66,15 @@ def add_model_option(parser: argparse.ArgumentParser) -> None:
 def add_encoder_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--encoder-weights", type=Path, metavar="PATH", help="the image encoder's weights, in place of the hub's"
+    )
+
+
+def add_runtime_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--runtime",
+        choices=["auto", "cpu", "exact"],
+        default="auto",
+        help="auto: the fastest that is faithful here; cpu: the same without CUDA; exact: torch in fp32 on the CPU",
     )
 
 

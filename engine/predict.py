@@ -12,25 +12,22 @@ from engine.data.table import PREFIXES
 from engine.errors import UserError
 from engine.imaging.geometry import Box
 from engine.imaging.suitability import Unsuitable
-from engine.inference.manifest import read_manifest
+from engine.inference.predictor import Predictor
 
 
 def main() -> None:
     options = _parser().parse_args()
     samples = _samples(options)
-    read_manifest(options.model)
-    from engine.inference.predictor import Predictor  # after the quick checks: torch takes seconds to load
-
-    predictor = Predictor(options.model, options.encoder_weights)
+    predictor = Predictor(options.model, options.encoder_weights, cli.tell, options.runtime)
     bad_input = False
-    for sample in samples:
-        try:
-            result = predictor.predict(sample.views).model_dump(mode="json")
-        except UserError as error:
-            result = {"refused": str(error)}
-            if not isinstance(error, Unsuitable):
-                cli.say(f"error: {sample.origin}: {error}")
+    for sample, answer in zip(samples, predictor.predict_all([each.views for each in samples]), strict=True):
+        if isinstance(answer, UserError):
+            result = {"refused": str(answer)}
+            if not isinstance(answer, Unsuitable):
+                cli.say(f"error: {sample.origin}: {answer}")
                 bad_input = True
+        else:
+            result = answer.model_dump(mode="json", exclude={"embedding"})
         print(json.dumps({"id": sample.id, **result}), flush=True)
     if bad_input:
         sys.exit(1)
@@ -44,6 +41,7 @@ def _parser() -> argparse.ArgumentParser:
         parser.add_argument(f"--{name}-box", nargs="+", metavar="N", help="its box: x0 y0 x1 y1 in pixels")
     cli.add_model_option(parser)
     cli.add_encoder_option(parser)
+    cli.add_runtime_option(parser)
     cli.add_layout_options(parser)
     return parser
 

@@ -32,7 +32,7 @@ def main() -> None:
 
     # After the quick checks: torch takes seconds to load.
     from engine.inference.manifest import read_manifest
-    from engine.training.processes import joined
+    from engine.training.processes import joined, with_cpu_to_fall_back_on
     from engine.training.run import Sources, train
     from engine.training.warm_start import settings_of
 
@@ -44,7 +44,10 @@ def main() -> None:
         )
         sources = Sources(options.encoder_weights, options.start_from, options.splits)
         say = cli.say if processes.is_first else lambda _: None
-        report = train(dataset, options.out, build_recipe(inherited, preset, asked), sources, processes, say)
+        recipe = build_recipe(inherited, preset, asked)
+        report = with_cpu_to_fall_back_on(
+            lambda on: train(dataset, options.out, recipe, sources, on, say), processes, say
+        )
     if processes.is_first:
         print(json.dumps({"model": str(options.out), **report.headline}))
 

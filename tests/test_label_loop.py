@@ -24,6 +24,7 @@ from stn_viewer.ui.answer_keys import CHOICE_KEYS
 
 BRIGHTNESS = {"hyperechoic": 1.6, "hypoechoic": 0.6, "very_hypoechoic": 0.25}
 SETTINGS = ["--preset=quick", "--set", "side=28", "alignment=none", "members=1", "folds=4", "epochs=25"]
+SETTINGS += ["finder_steps=0"]
 
 
 def discs(folder, count, random):
@@ -40,8 +41,8 @@ def discs(folder, count, random):
 
 
 def in_this_process(module, arguments, _on_line=None):
-    """The real command, without the seconds that each new process takes to load torch."""
-    sys.argv[1:] = arguments
+    """The real command, without the seconds that each new process takes to load torch or to build its graphs."""
+    sys.argv[1:] = [*arguments, *["--runtime=exact"] * (module == "engine.predict")]
     with redirect_stdout(io.StringIO()) as output:
         importlib.import_module(module).main()
     return output.getvalue().splitlines()

@@ -35,7 +35,7 @@ from engine.training.settings import build_recipe
 from engine.training.warm_start import settings_of
 
 ALONE = Processes(torch.device("cpu"))
-TINY = {"encoder": "resnet18", "side": 64, "variants": 2, "batch": 8, "split": "holdout"}
+TINY = {"encoder": "resnet18", "side": 64, "variants": 2, "batch": 8, "split": "holdout", "finder_steps": 0}
 TUNED = TINY | {"tuning": "full", "epochs": 6, "encoder_learning_rate": 1e-4}
 
 
@@ -119,7 +119,7 @@ def test_partial_tuning_in_half_precision_changes_and_stores_only_its_part(phant
     assert {key.split(".")[2] for key in stored} == {"layer4"}
     published = load_file(fetch_weights(encoder_named("resnet18")))
     assert not torch.equal(stored["encoder.trunk.layer4.1.bn2.bias"], published["layer4.1.bn2.bias"])
-    assert Predictor(tmp_path / "model").predict(dataset.samples[0].views).level
+    assert Predictor(tmp_path / "model", runtime="exact").predict(dataset.samples[0].views).level
 
 
 def test_starting_from_the_starter_keeps_what_it_knew_and_its_terms(phantom_set, encoder_weights, tmp_path):
@@ -149,7 +149,7 @@ def test_the_baseline_needs_no_boxes_and_never_suggests(phantom_set, encoder_wei
         "level"
     ]
     with pytest.raises(Unsuitable, match="only a level"):
-        Predictor(tmp_path / "model").predict(samples[0].views)
+        Predictor(tmp_path / "model", runtime="exact").predict(samples[0].views)
 
 
 def test_a_synthetic_model_answers_for_phantoms_and_for_nothing_else(tuned, phantom_set, tmp_path):

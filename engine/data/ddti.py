@@ -66,8 +66,8 @@ def _read_case(path: Path, images: dict[str, Path], notes: list[str]) -> Sample:
         if not whole:
             notes.append(f"{path}: an outline on {name} is cut off, and was left out")
         bounds = open_scan(images[name]).bounds
-        boxes = [Box.around(outline).clipped(bounds) for outline in outlines]
-        views += [View(images[name], box) for box in boxes if not box.is_empty]
+        boxes = [(Box.around(outline).clipped(bounds), tuple(outline)) for outline in outlines]
+        views += [View(images[name], box, outline=outline) for box, outline in boxes if not box.is_empty]
     return Sample(path.stem, tuple(views), str(path), patient=path.stem, findings=findings)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from engine.imaging.geometry import Box, Plane
+from engine.imaging.geometry import Box, Plane, Point
 from engine.tirads import Feature, Findings, Level, Location, Size, score
 
 LEVEL = "level"
@@ -17,6 +17,7 @@ class View:
     box: Box | None
     plane: Plane | None = None
     frame: int = 0
+    outline: tuple[Point, ...] = field(default=(), repr=False, compare=False)  # where the data has one
 
 
 def fused_views(views: Sequence[View], *, transverse_only: bool) -> list[View]:

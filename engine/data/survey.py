@@ -30,6 +30,17 @@ class Survey:
     left_out: list[str]
     synthetic_only: bool
 
+    def only(self, kept: Sequence[int]) -> "Survey":
+        """Groups keep their numbers."""
+        places = {old: new for new, old in enumerate(kept)}
+        return replace(
+            self,
+            samples=[self.samples[each] for each in kept],
+            groups=self.groups[np.array(kept, int)],
+            digests=[self.digests[each] for each in kept],
+            lookalikes=[(places[a], places[b]) for a, b in self.lookalikes if a in places and b in places],
+        )
+
     def shares_group_with(self, digests: set[str]) -> NDArray[np.bool_]:
         """Which nodules have one of these images, or a patient or image in common with one that has."""
         direct = np.array([not digests.isdisjoint(own) for own in self.digests], bool)
@@ -67,10 +78,11 @@ def survey(samples: Sequence[Sample], problems: Problems, *, need_boxes: bool = 
     return Survey(usable, group_samples(keys, alike), digests, alike, left_out, synthetic_only)
 
 
-def survey_labelled(dataset: Dataset, *, need_boxes: bool = True) -> Survey:
+def survey_labelled(dataset: Dataset, *, need_boxes: bool = True, or_boxed: bool = False) -> Survey:
     """Of the nodules that have a label. Bad rows raise, all at once."""
+    wanted = [each for each in dataset.samples if each.labels or (or_boxed and any(view.box for view in each.views))]
     problems = Problems()
-    found = survey([sample for sample in dataset.samples if sample.labels], problems, need_boxes=need_boxes)
+    found = survey(wanted, problems, need_boxes=need_boxes)
     problems.raise_any()
     return found
 

@@ -4,7 +4,9 @@ from collections.abc import Iterable, Sequence
 
 from engine.cli import RESEARCH_NOTICE
 from engine.data.sample import LEVEL
+from engine.evaluation.detection import Detection
 from engine.evaluation.metrics import METRICS, Report
+from engine.evaluation.steadiness import Steadiness
 from engine.inference.decoding import never_seen
 from engine.inference.manifest import Manifest
 from engine.tirads import Feature
@@ -19,7 +21,7 @@ _DDTI_BASELINES = {
 }
 
 
-def model_card(manifest: Manifest, report: Report) -> str:
+def model_card(manifest: Manifest, report: Report, finder: Detection | None, steadiness: Steadiness | None) -> str:
     data = manifest.data
     synthetic = "**Every image was synthetic.** So is every figure below, and the model refuses real images."
     paragraphs = [
@@ -33,11 +35,14 @@ def model_card(manifest: Manifest, report: Report) -> str:
         "isoechoic, and take the highest focus. Intervals are 95%, from resampling patients.",
         _agreement(report),
         *(_beside_baselines(report) if data.name == "DDTI" else ()),
+        *(_finding(finder) if manifest.finder else ()),
+        *(_steadiness(steadiness) if steadiness else ()),
         "## What it was taught",
         f"{data.nodules} nodules in {data.groups} independent groups, with {data.views} boxed views. {data.credit}",
         _table(["Task", "Labels", "Never seen, so not assessed"], _taught(manifest)),
         f"It started from a model trained on `{data.started_from}`." if data.started_from else "",
-        "All of it comes from one data set. Agreement on other scanners, patients and readers is unmeasured.",
+        f"The figures come from one {'small public ' if data.name == 'DDTI' else ''}data set. "
+        "Agreement on other scanners, patients and readers is unmeasured.",
         "## Network",
         _network(manifest),
     ]
@@ -54,6 +59,30 @@ def _agreement(report: Report) -> str:
     return _table(
         ["Task", "Nodules", *(METRICS[name] for name in shown)], [*rows, ("mean", "", *map(report.mean.get, shown))]
     )
+
+
+def _finding(finder: Detection | None) -> list[str]:
+    if not finder:
+        return ["## Finding nodules", "The finder was not measured on this data."]
+    figures = finder.dice, finder.recall, finder.precision, finder.recall_at_80_precision
+    return [
+        "## Finding nodules",
+        f"On {finder.images} images of {finder.patients} patients, kept apart from the fit that was measured; the "
+        "weights here come from the same procedure on those too. A proposal is right where its box has an IoU of 0.5 "
+        f"with a marked one. Dice is by image, against {'outlines' if finder.outlined else 'ellipses in the boxes'}. "
+        "Every image had a nodule, so the finder was never taught a normal gland, and may propose a nodule in one.",
+        _table(["Dice", "Recall", "Precision", "Best recall at precision 0.80"], [figures]),
+    ]
+
+
+def _steadiness(steadiness: Steadiness) -> list[str]:
+    rows = [(change, share, steadiness.levels_changed[change]) for change, share in steadiness.features_changed.items()]
+    return [
+        "## Steadiness",
+        f"On {steadiness.nodules} nodules that the classifier never saw. The share of them flagged as unlike its "
+        f"training images is {steadiness.unfamiliar}.",
+        _table(["Change", "Share of suggested features that change", "Share of levels that change"], rows),
+    ]
 
 
 def _network(manifest: Manifest) -> str:

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
-import torch
 
 from engine.data.sample import Dataset
 from engine.data.survey import survey_labelled
@@ -15,7 +14,6 @@ from engine.evaluation.page import Page, colouring
 from engine.imaging.suitability import Unsuitable
 from engine.inference.manifest import seen_images
 from engine.inference.predictor import Predictor
-from engine.models.cmcnet import Views
 from engine.progress import progress
 
 
@@ -23,26 +21,21 @@ def evaluate(
     dataset: Dataset, model: Path, encoder_weights: Path | None, out: Path, say: Callable[[str], None]
 ) -> Report:
     """Nodules that the model has seen, and their patients' others, are never scored."""
-    predictor = Predictor(model, encoder_weights)
+    predictor = Predictor(model, encoder_weights, runtime="exact")
     classes = predictor.manifest.classes
     found = survey_labelled(dataset, need_boxes=predictor.manifest.preprocessing.region == "box")
     seen = found.shares_group_with(seen_images(model))
     if len(seen) and seen.all():
         raise UserError(f"the model was trained on all of these nodules; its own figures are in {model / 'README.md'}")
 
-    refused, scored, heads, embeddings = list(found.left_out), [], [], []
+    refused, scored, judged = list(found.left_out), [], []
     for nodule in progress("Scoring", np.flatnonzero(~seen)):
         try:
-            views = predictor.encode(found.samples[nodule].views)
+            judged.append(predictor.judge(found.samples[nodule].views))
         except Unsuitable as reason:
             refused.append(f"{found.samples[nodule].origin}: {reason}; left out")
             continue
         scored.append(nodule)
-        heads.append(predictor.network(views))
-        with torch.no_grad():
-            embeddings.append(
-                predictor.network.first(Views(*(each.to(predictor.device) for each in views))).fused.cpu()
-            )
     for note in refused:
         say(note)
     if not scored:
@@ -54,7 +47,9 @@ def evaluate(
     )
     say(method)
     labels = [found.samples[nodule].labels for nodule in scored]
-    probabilities = {task: torch.cat([own[task] for own in heads]).double().numpy()[None] for task in classes}
+    probabilities = {
+        task: np.vstack([own.probabilities[task] for own in judged], dtype=float)[None] for task in classes
+    }
     report = measure(probabilities, classes, labels, found.groups[scored], method).report
 
     page = Page(f"{predictor.identity} on {dataset.name}", synthetic=found.synthetic_only)
@@ -62,7 +57,8 @@ def evaluate(
     page.figures_of(report)
     if len(scored) >= FEWEST_POINTS:
         task, colours = colouring(labels, classes)
-        page.figure(projections(torch.cat(embeddings).numpy(), colours), f"The fused image embeddings, by {task}.")
+        embeddings = np.vstack([own.embeddings for own in judged])
+        page.figure(projections(embeddings, colours), f"The image embeddings, by {task}.")
     context = {"model": predictor.identity, "data": dataset.name, "synthetic": found.synthetic_only}
     page.save(out, context | report.model_dump(mode="json"))
     return report

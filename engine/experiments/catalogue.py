@@ -12,6 +12,7 @@ _CMCNET = PRESETS["cmcnet-biomedclip"]
 # What two cores can manage: a small frozen encoder, so that each image passes through it once.
 SMALL_SCALE: Settings = {
     "encoder": DEFAULT_ENCODER,
+    "side": 224,
     "tuning": "frozen",
     "variants": 1,
     "learning_rate": 2e-3,
@@ -33,7 +34,8 @@ class Experiment:
 
     def at_scale(self, *, small: bool) -> dict[str, list[Settings]]:
         """Each arm's layers of settings."""
-        shrink = {name: value for name, value in SMALL_SCALE.items() if name != "encoder" or not self.varies_encoder}
+        kept = ("encoder", "side") if self.varies_encoder else ()
+        shrink = {name: value for name, value in SMALL_SCALE.items() if name not in kept}
         return {name: [settings, shrink if small else {}] for name, settings in self.arms.items()}
 
 

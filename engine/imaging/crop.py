@@ -1,5 +1,6 @@
 """The one route from a frame and a box to what a model sees."""
 
+import copy
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
@@ -8,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from engine.imaging.burn_in import with_calipers
 from engine.imaging.geometry import Box
 from engine.imaging.scan import Scan
 from engine.imaging.scan_area import find_scan_area
@@ -54,16 +56,25 @@ class Frame:
             self.area = find_scan_area(grey)
         self._image = Image.fromarray(grey * self.area)
 
+    def with_calipers(self, box: Box, random: np.random.Generator) -> "Frame":
+        marked = copy.copy(self)
+        marked._image = Image.fromarray(np.asarray(with_calipers(self._image, box, random)) * self.area)
+        vars(marked).pop("standard", None)
+        return marked
+
     @cached_property
     def area_box(self) -> Box:
         return Box(*(Image.fromarray(self.area).getbbox() or self.scan.bounds))
 
     def crop(self, box: Box, preprocessing: Preprocessing) -> NDArray[np.uint8]:
         """The box and its surroundings, stretched to a square. Brightness is left as scanned."""
-        side = preprocessing.side
         region = self.area_box if preprocessing.region == "scan" else box.grown(preprocessing.context)
-        surroundings = self._image.crop(region)
-        return np.asarray(surroundings.resize((side, side), Image.Resampling.BICUBIC))
+        return self.window(region, preprocessing.side)
+
+    def window(self, region: Box, side: int, pane: Box | None = None) -> NDArray[np.uint8]:
+        """Black beyond `pane`."""
+        shown = self._image.crop(pane).crop(region.shifted(-pane.x0, -pane.y0)) if pane else self._image.crop(region)
+        return np.asarray(shown.resize((side, side), Image.Resampling.BICUBIC))
 
     @cached_property
     def standard(self) -> StandardFrame:

@@ -22,13 +22,7 @@ _PLAIN_SYNTAXES: dict[tuple[bool | None, bool | None], uid.UID] = {
     (False, True): uid.ExplicitVRLittleEndian,
     (False, False): uid.ExplicitVRBigEndian,
 }
-# Without a preamble, a file begins with an element of group 0002 or 0008.
-_FIRST_GROUPS = (b"\x02\x00", b"\x08\x00", b"\x00\x08")
 _NOT_IMAGES = ("SR", "PR", "KO", "DOC")
-
-
-def has_dicom_signature(start: bytes) -> bool:
-    return start[128:132] == b"DICM" or start[:2] in _FIRST_GROUPS
 
 
 def read_dicom(path: Path) -> Scan:

@@ -10,13 +10,26 @@ from pathlib import Path
 from PIL import Image, UnidentifiedImageError
 
 from engine.errors import UserError, first_line, located
-from engine.imaging.dicom import has_dicom_signature, read_dicom
 from engine.imaging.raster import read_raster
 from engine.imaging.scan import MOST_PIXELS, Pixels, Scan
 
 # pydicom's warnings quote header values, which are patient data.
 warnings.filterwarnings("ignore", module=r"pydicom\b")
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
+
+
+# Without a preamble, a DICOM file begins with an element of group 0002 or 0008.
+_FIRST_GROUPS = (b"\x02\x00", b"\x08\x00", b"\x00\x08")
+
+
+def has_dicom_signature(start: bytes) -> bool:
+    return start[128:132] == b"DICM" or start[:2] in _FIRST_GROUPS
+
+
+def _read_dicom(path: Path) -> Scan:
+    from engine.imaging.dicom import read_dicom  # pydicom is slow to import, and a PNG need not wait for it
+
+    return read_dicom(path)
 
 
 def open_scan(path: Path) -> Scan:
@@ -26,7 +39,7 @@ def open_scan(path: Path) -> Scan:
             start = file.read(132)
         if not start:
             raise UserError("the file is empty")
-        scan = read_dicom(path) if has_dicom_signature(start) else read_raster(path)
+        scan = _read_dicom(path) if has_dicom_signature(start) else read_raster(path)
 
     @lru_cache(maxsize=1)
     def decode(frame: int) -> Pixels:

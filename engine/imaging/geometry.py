@@ -84,5 +84,10 @@ class Box(NamedTuple):
         shared = other.clipped(self)
         return shared.width > 0 and shared.height > 0
 
+    def iou(self, other: "Box") -> float:
+        shared = other.clipped(self)
+        both = shared.width * shared.height
+        return both / max(self.width * self.height + other.width * other.height - both, 1)
+
     def __str__(self) -> str:
         return f"{self.x0} {self.y0} {self.x1} {self.y1}"

@@ -8,6 +8,7 @@ from pydantic import Field, ValidationError, model_validator
 
 from engine.data.sample import LEVEL
 from engine.errors import UserError
+from engine.files import sha256
 from engine.imaging.crop import Preprocessing
 from engine.models.architecture import Architecture
 from engine.models.classes import Classes
@@ -20,7 +21,10 @@ WEIGHTS_FILE = "weights.safetensors"
 CARD_FILE = "README.md"
 METRICS_FILE = "metrics.json"
 SEEN_FILE = "seen-images.txt"
+SEEN_BY_FINDER_FILE = "seen-by-finder.txt"
 ENCODER_PREFIX = "encoder."  # of the tuned encoder's tensors in the weights file
+FINDER_PREFIX = "finder."
+FAMILIARITY_PREFIX = "familiarity."
 
 
 class TrainingData(Record):
@@ -35,6 +39,11 @@ class TrainingData(Record):
     class_counts: dict[str, dict[str, int]]
 
 
+class FinderSpec(Record):
+    channels: int = Field(ge=1, le=100_000)
+    synthetic_only: bool
+
+
 class Manifest(Record):
     format: Literal[1] = 1
     encoder: EncoderSpec
@@ -47,6 +56,8 @@ class Manifest(Record):
     data: TrainingData
     quality: dict[str, Reliability]
     weights_sha256: str
+    finder: FinderSpec | None = None
+    familiar_within: float | None = None  # the strangeness that hardly any training view passed
 
     @model_validator(mode="after")
     def _classes_are_ours(self) -> Self:
@@ -58,9 +69,18 @@ class Manifest(Record):
         return self
 
 
-def seen_images(folder: Path) -> set[str]:
+def seen_images(folder: Path, file: str = SEEN_FILE) -> set[str]:
     """Hashes of the images that trained the model, or chose its checkpoint."""
-    return set((folder / SEEN_FILE).read_text(encoding="utf-8").split())
+    return set((folder / file).read_text(encoding="utf-8").split())
+
+
+def checked_weights(folder: Path, manifest: Manifest) -> Path:
+    path = folder / WEIGHTS_FILE
+    if not path.is_file():
+        raise UserError(f"the model's weights, {path}, are missing")
+    if sha256(path) != manifest.weights_sha256:
+        raise UserError(f"the model's weights, {path}, are damaged or cut off")
+    return path
 
 
 def read_manifest(folder: Path) -> tuple[Manifest, str]:

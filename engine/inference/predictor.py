@@ -1,93 +1,126 @@
 """Suggestions from a model folder. The app and `engine.predict` both come through here."""
 
-from collections.abc import Sequence
-from functools import lru_cache
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
-import torch
-from torch import Tensor
+import numpy as np
 
 from engine.data.sample import View, fused_views
-from engine.errors import located
-from engine.imaging.crop import Frame
-from engine.imaging.files import open_scan
-from engine.imaging.geometry import Box, Plane
+from engine.errors import UserError
+from engine.imaging.geometry import Plane
 from engine.imaging.scan import check_one_nodule
-from engine.imaging.suitability import Unsuitable, check_suitable
+from engine.imaging.suitability import Unsuitable
+from engine.inference.choosing import Opening, Preference, Tell
 from engine.inference.decoding import suggest
-from engine.inference.loading import load_encoder, load_network
 from engine.inference.manifest import read_manifest
+from engine.inference.runtime import Floats, Runtime, Stage
 from engine.inference.suggestion import Suggestion
-from engine.models.cmcnet import Views
-from engine.models.device import best_device
-from engine.models.hub import DownloadProgress
+from engine.inference.viewing import Viewer, check_may_judge
 from engine.tirads import Feature
+
+_CLOSE_CALL = 0.015
+
+
+class Judged(NamedTuple):
+    """The heads' outputs for a batch of nodules."""
+
+    embeddings: Floats
+    strangeness: Floats  # of each view
+    probabilities: dict[str, Floats]
+
+    @property
+    def is_close_call(self) -> bool:
+        """Whether the error of int8 could have swapped the best two classes of some task."""
+        return any(np.diff(np.sort(each)[:, -2:]).min(initial=1) < _CLOSE_CALL for each in self.probabilities.values())
 
 
 class Predictor:
-    def __init__(self, folder: Path, encoder_weights: Path | None = None, progress: DownloadProgress | None = None):
+    def __init__(
+        self,
+        folder: Path,
+        encoder_weights: Path | None = None,
+        tell: Tell = lambda _text, _percent: None,
+        runtime: Preference | Runtime = "auto",
+    ) -> None:
         self.manifest, self.identity = read_manifest(folder)
-        self.device = best_device()
-        self.network, tuned = load_network(folder, self.manifest)
-        self.network.to(self.device)
-        self._encoder = load_encoder(self.manifest, tuned, encoder_weights, progress).to(self.device)
-        # While one box is dragged, the images and the other view's vector stay as they are.
-        self._frame = lru_cache(maxsize=4)(lambda image, index: Frame(open_scan(image), index))
-        self._vector = lru_cache(maxsize=16)(self._describe)
+        opening = Opening(folder, self.manifest, self.identity, encoder_weights, tell)
+        self.runtime = opening.runtime(runtime) if isinstance(runtime, str) else runtime
+        self.viewer = Viewer(self.manifest, self.runtime)
+        self._exact_viewer: Viewer | None = None
 
     def predict(self, views: Sequence[View]) -> Suggestion:
         """Raises Unsuitable where the files are sound but no suggestion should be made."""
         if not self.manifest.classes.keys() & set(Feature):
             raise Unsuitable("this model predicts only a level, and a level is never suggested without its features")
+        judged, limit = self.judge(views), self.manifest.familiar_within
         heads = {
             task: dict(zip(self.manifest.classes[task], probabilities[0].tolist(), strict=True))
-            for task, probabilities in self.network(self.encode(views)).items()
+            for task, probabilities in judged.probabilities.items()
         }
-        boxed = [(view, self._fit(view, view.box)) for view in views if view.box]
-        if Feature.SHAPE in heads and any(view.plane is not Plane.LONGITUDINAL for view in self._usable(views)):
+        boxed = [view for view in views if view.box]
+        if Feature.SHAPE in heads and any(view.plane is not Plane.LONGITUDINAL for view in self.usable(views)):
             shape, note = None, ""
-        elif any(view.plane is not Plane.LONGITUDINAL for view, _ in boxed):
+        elif any(view.plane is not Plane.LONGITUDINAL for view in boxed):
             shape, note = self._shape_from_boxes(boxed)
         else:
             heads.pop(Feature.SHAPE, None)
             shape, note = None, "needs a transverse box"
-        return suggest(heads, self.manifest.quality, self.identity, shape, note)
+        return suggest(heads, self.manifest.quality, self.identity, shape, note).model_copy(
+            update={
+                "unfamiliar": limit is not None and bool(judged.strangeness.max() > limit),
+                "embedding": judged.embeddings[0].astype(float).round(4).tolist(),
+            }
+        )
 
-    def encode(self, views: Sequence[View]) -> Views:
-        self._check_one_nodule(views)
-        used = self._usable(views)
-        return Views.of_one(torch.cat([self._vector(view) for view in used]), [view.plane for view in used])
+    def predict_all(self, nodules: Sequence[Sequence[View]]) -> Iterator[Suggestion | UserError]:
+        """In batches, where the runtime gains from them."""
+        for start in range(0, len(nodules), self.runtime.batch):
+            if len(batch := nodules[start : start + self.runtime.batch]) > 1:
+                self.viewer.encode([view for views in batch for view in self._sound(views)])
+            for views in batch:
+                try:
+                    yield self.predict(views)
+                except UserError as error:
+                    yield error
 
-    def _usable(self, views: Sequence[View]) -> list[View]:
-        preprocessing = self.manifest.preprocessing
+    def judge(self, views: Sequence[View]) -> Judged:
+        used = self.usable(views)
+        judged = self._judge_with(self.viewer, used)
+        if self.runtime.exact and judged.is_close_call:
+            self._exact_viewer = self._exact_viewer or Viewer(self.manifest, self.runtime.exact(), self.viewer)
+            return self._judge_with(self._exact_viewer, used)
+        return judged
+
+    def _judge_with(self, viewer: Viewer, used: Sequence[View]) -> Judged:
+        return self.heads(np.array([[each.vector for each in viewer.encode(used)]]), used)
+
+    def heads(self, vectors: Floats, views: Sequence[View]) -> Judged:
+        """`vectors` are nodules x views x width."""
+        planes = np.array([[[view.plane is each for each in Plane] for view in views]] * len(vectors), np.float32)
+        embeddings, strangeness, *probabilities = self.runtime.run(Stage.HEADS, vectors, planes)
+        return Judged(embeddings, strangeness, dict(zip(self.manifest.classes, probabilities, strict=True)))
+
+    def usable(self, views: Sequence[View]) -> list[View]:
+        frames, preprocessing = [self.viewer.frame(view) for view in views], self.manifest.preprocessing
+        for frame in frames[1:]:
+            check_one_nodule(frames[0].scan.identity, frame.scan.identity)
+        check_may_judge(frames, synthetic_only=self.manifest.data.synthetic_only)
         if not (marked := [view for view in views if view.box or preprocessing.region == "scan"]):
             raise Unsuitable("there is no box around the nodule" if views else "there is no image")
         if not (used := fused_views(marked, transverse_only=preprocessing.views == "transverse")):
             raise Unsuitable("this model reads only the transverse view")
         return used
 
-    def _check_one_nodule(self, views: Sequence[View]) -> None:
-        scans = [self._frame(view.image, view.frame).scan for view in views]
-        for scan in scans[1:]:
-            check_one_nodule(scans[0].identity, scan.identity)
-        if self.manifest.data.synthetic_only and not all(scan.synthetic for scan in scans):
-            raise Unsuitable("this model has seen only synthetic images, so it says nothing about a patient")
+    def _sound(self, views: Sequence[View]) -> list[View]:
+        with suppress(UserError):  # `predict` raises it again, for that nodule alone
+            return [view for view in self.usable(views) if self.viewer.suitable(view)]
+        return []
 
-    def _fit(self, view: View, box: Box) -> Box:
-        scan = self._frame(view.image, view.frame).scan
-        with located(view.image):
-            return scan.fit(box)
-
-    def _describe(self, view: View) -> Tensor:
-        frame = self._frame(view.image, view.frame)
-        box = self._fit(view, view.box) if view.box else frame.area_box
-        with located(f"{view.plane} view" if view.plane else view.image.name):
-            check_suitable(frame, box)
-        return self._encoder.describe(frame, [box])
-
-    def _shape_from_boxes(self, boxed: Sequence[tuple[View, Box]]) -> tuple[str, str]:
-        transverse = [(view, box) for view, box in boxed if view.plane is Plane.TRANSVERSE]
-        shapes = {self._frame(view.image, view.frame).scan.shape_of(box) for view, box in transverse or boxed}
+    def _shape_from_boxes(self, boxed: Sequence[View]) -> tuple[str, str]:
+        transverse = [view for view in boxed if view.plane is Plane.TRANSVERSE]
+        shapes = {self.viewer.frame(view).scan.shape_of(self.viewer.box(view)) for view in transverse or boxed}
         return (
             "taller_than_wide" if "taller_than_wide" in shapes else "wider_than_tall",
             "from the transverse box" if transverse else "from the tallest box, as the planes are unknown",

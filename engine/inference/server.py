@@ -3,11 +3,14 @@
 import argparse
 import os
 import sys
+from itertools import chain
 from pathlib import Path
 
 from engine.errors import UserError, first_line
-from engine.inference.manifest import read_manifest
-from engine.inference.protocol import Answer, Message, Request, Status
+from engine.inference.finding import Finder
+from engine.inference.heat import heat_maps
+from engine.inference.predictor import Predictor
+from engine.inference.protocol import Answer, Message, Request, Status, Task
 
 
 def main() -> None:
@@ -24,27 +27,41 @@ def main() -> None:
         pipe.write(Message(body=body).model_dump_json().encode() + b"\n")
         pipe.flush()
 
-    def report_download(done: int, total: int) -> None:
-        text = f"Downloading the image encoder, once: {done // 10**6} of {total // 10**6} MB"
-        send(Status(state="downloading", text=text, percent=100 * done // max(total, 1)))
+    def tell(text: str, percent: int | None) -> None:
+        send(Status(state="loading" if percent is None else "downloading", text=text, percent=percent))
 
     try:
-        read_manifest(options.model)  # a wrong folder need not wait for torch
-        from engine.inference.predictor import Predictor
-
-        predictor = Predictor(options.model, options.encoder, report_download)
+        predictor = Predictor(options.model, options.encoder, tell)
     except Exception as error:
         cause = str(error) if isinstance(error, UserError) else f"the model could not be loaded ({first_line(error)})"
         send(Status(state="failed", text=cause))
         return
-    send(Status(state="ready", text=f"{predictor.identity} on {predictor.device.type.upper()}"))
 
-    for line in sys.stdin.buffer:
-        request = Request.model_validate_json(line)
-        try:
-            send(Answer(number=request.number, suggestion=predictor.predict(request.views)))
-        except UserError as error:
-            send(Answer(number=request.number, refused=str(error)))
+    running_on = ""
+    for line in chain([None], sys.stdin.buffer):
+        if line:
+            send(_answer(predictor, Request.model_validate_json(line)))
+        if running_on != (running_on := predictor.runtime.description):  # at the start, and if CUDA fails
+            send(Status(state="ready", text=f"{predictor.identity} on {running_on}"))
+
+
+def _answer(predictor: Predictor, request: Request) -> Answer:
+    number, views, viewer = request.number, request.views, predictor.viewer
+    try:
+        if request.task in (Task.SUGGEST, Task.EMBED):
+            return Answer(number=number, suggestion=predictor.predict(views))
+        if request.task is Task.EXPLAIN:
+            return Answer(number=number, heat=tuple(heat_maps(predictor, views)))
+        finder = Finder.of(predictor.manifest, predictor.runtime)
+        if request.task is Task.OUTLINE:
+            found = [finder.within(viewer.frame(view), viewer.box(view)) for view in views]
+        elif request.task is Task.PICK:
+            found = [finder.at(viewer.frame(views[0]), request.point)]
+        else:
+            found = finder.propose(viewer.frame(views[0]))
+        return Answer(number=number, nodules=tuple(found))
+    except UserError as error:
+        return Answer(number=number, refused=str(error))
 
 
 if __name__ == "__main__":

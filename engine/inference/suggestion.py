@@ -2,6 +2,9 @@
 
 from typing import Literal
 
+from pydantic import Field
+
+from engine.imaging.geometry import Box, Plane, Point
 from engine.records import Record, Reliability
 from engine.tirads import Feature, Findings, Level
 
@@ -29,6 +32,21 @@ class SecondOpinion(Record):
     reliability: Reliability | None
 
 
+class Proposal(Record):
+    """A nodule that the finder sees."""
+
+    box: Box
+    score: float
+    outline: tuple[Point, ...]
+
+
+class HeatMap(Record):
+    feature: Feature
+    plane: Plane | None
+    window: Box  # what the cells cover
+    cells: list[list[float]]  # rows of 0 to 1
+
+
 class Suggestion(Record):
     features: dict[Feature, FeatureSuggestion]
     points: int
@@ -38,6 +56,8 @@ class Suggestion(Record):
     second_opinion: SecondOpinion | None
     caption: str
     model: str
+    unfamiliar: bool = False  # a view is unlike those of training, so the measured reliability does not apply
+    embedding: list[float] = Field(default_factory=list)  # a unit vector, aligned with captions
 
     @property
     def findings(self) -> Findings:

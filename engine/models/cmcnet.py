@@ -119,8 +119,10 @@ class Ensemble(nn.Module):
     def forward(self, views: Views) -> dict[str, Tensor]:
         """Probabilities by task, on the CPU."""
         views = Views(*(part.to(self.temperatures.device) for part in views))
-        outputs = [member(views).logits for member in self.members]
+        return {task: each.cpu() for task, each in self.agreed([member(views) for member in self.members]).items()}
+
+    def agreed(self, outputs: Sequence[Outputs]) -> dict[str, Tensor]:
         return {
-            task: (torch.stack([logits[task] for logits in outputs]).mean(dim=0) / temperature).softmax(dim=-1).cpu()
+            task: (torch.stack([each.logits[task] for each in outputs]).mean(dim=0) / temperature).softmax(dim=-1)
             for task, temperature in zip(self.classes, self.temperatures, strict=True)
         }

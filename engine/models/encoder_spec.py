@@ -1,9 +1,11 @@
 """One record for each set of pretrained image weights."""
 
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Literal
 
 from engine.errors import UserError
+from engine.files import sha256
 
 Colours = tuple[float, float, float]
 
@@ -23,6 +25,10 @@ class EncoderSpec:
     std: Colours = (0.229, 0.224, 0.225)
     blocks: tuple[int, ...] = ()  # whose outputs are pooled by zone; the last one, if empty
 
+    def check(self, weights: Path) -> None:
+        if self.sha256 and sha256(weights) != self.sha256:
+            raise UserError(f"{weights} is damaged, or is not the {self.name} that is expected; fetch it again")
+
 
 def _from_timm(name: str, weights: str, sha256: str) -> EncoderSpec:
     return EncoderSpec(name, weights.partition(".")[0], "Apache-2.0", f"timm/{weights}", sha256=sha256)
@@ -35,6 +41,7 @@ _RECORDS = (
             "vit_small_patch14_dinov2.lvd142m",
             "04d27f3400d059fc0cfd7d17dd1909a75bf3ea8fb3eeb48b97cb99e57ee20081",
         ),
+        side=196,  # 14 x 14 patches: the most that lets two cores follow a drag
         blocks=(5, 11),
     ),
     _from_timm("resnet50", "resnet50.a1_in1k", "773525d5821de224f8f30c33377b7a795d7863e08522698200d3217d3f2a41bb"),

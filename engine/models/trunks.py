@@ -9,7 +9,6 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from engine.errors import UserError, first_line
-from engine.files import sha256
 from engine.models.encoder_spec import EncoderSpec
 from engine.models.samus import SamusEncoder
 
@@ -22,8 +21,8 @@ def build_trunk(spec: EncoderSpec, side: int, weights: Path | None) -> Any:
         raise UserError(f"the installed timm has no architecture {spec.architecture!r}")
     if spec.family in ("usfm", "samus") and side != spec.side:
         raise UserError(f"{spec.name} takes only {spec.side} pixels a side")
-    if weights and spec.sha256 and sha256(weights) != spec.sha256:
-        raise UserError(f"{weights} is damaged, or is not the {spec.name} that is expected; fetch it again")
+    if weights:
+        spec.check(weights)
     state = _read(weights) if weights else {}
     module, published = {"timm": _timm, "biomedclip": _biomedclip, "usfm": _usfm, "samus": _samus}[spec.family](
         spec, state

@@ -12,12 +12,10 @@ from engine.data.splits import Indices
 from engine.errors import UserError
 from engine.models.classes import Classes, classes_for, fitting_classes, paper_class
 from engine.models.cmcnet import Views, plane_flags
-from engine.training.inputs import InputFile
+from engine.training.inputs import InputFile, regained
 from engine.training.recipe import Recipe
 
 Encode = Callable[[Tensor], Tensor]
-
-_MOST_GAIN = 0.1
 
 
 def labels_under(recipe: Recipe, sample: Sample) -> dict[str, str]:
@@ -79,10 +77,9 @@ class Corpus:
         vectors = torch.from_numpy(records["vector"].copy()).to(self.device)
         if records["crop"].size:
             crops = torch.from_numpy(records["crop"].copy()).to(self.device).float()
-            if random:
-                gains = torch.from_numpy(random.uniform(1 - _MOST_GAIN, 1 + _MOST_GAIN, (len(rows), 1, 1)))
-                crops = (crops * gains.to(crops)).clamp(max=255)
-            vectors = torch.cat([encode(crops), vectors], dim=1)
+            vectors = torch.cat([encode(regained(crops, random) if random else crops), vectors], dim=1)
+        elif records["tokens"].size:
+            vectors = torch.cat([encode(torch.from_numpy(records["tokens"].copy()).float()), vectors], dim=1)
         mask = torch.from_numpy(present).to(self.device)
         padded = vectors.new_zeros(*mask.shape, vectors.shape[1]).index_put((mask,), vectors)
         return Views(padded, self._planes[torch.from_numpy(slots)], mask, torch.from_numpy(fusing).to(self.device))

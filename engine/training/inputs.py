@@ -1,11 +1,11 @@
-"""Each view's input to training, made once and kept on disk, so that memory does not grow with the images."""
+"""Each view's input to training, made once and kept on disk."""
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+import torch
+from torch import Tensor
 
 from engine.data.sample import View
 from engine.imaging.crop import Frame
@@ -13,57 +13,59 @@ from engine.imaging.echo_statistics import STATISTIC_COUNT
 from engine.imaging.files import open_scan
 from engine.imaging.geometry import Box
 from engine.models.encoder import ViewEncoder
+from engine.models.tuned_end import TunedEnd
 from engine.progress import progress
 from engine.training.recipe import Recipe
+from engine.training.record_file import RecordFile
+
+_MOST_GAIN = 0.1
+_CALIPERS_EVERY = 3
 
 
-class InputFile:
-    """A record for each variant of each view. `vector` has a frozen encoder's output; a tuned one needs `crop`."""
+class InputFile(RecordFile):
+    """`vector` has a frozen encoder's output. A tuned one needs the `crop`, or the `tokens` that its end takes."""
 
-    def __init__(self, path: Path, width: int, side: int, variants: int) -> None:
-        self.path, self.variants = path, variants
-        self.record = np.dtype([("vector", np.float32, (width,)), ("crop", np.uint8, (side, side))])
-
-    def complete_views(self) -> int:
-        return self.path.stat().st_size // (self.record.itemsize * self.variants) if self.path.exists() else 0
-
-    def write(self, view: int, records: NDArray[Any]) -> None:
-        self.path.touch(mode=0o600)
-        with self.path.open("r+b") as file:
-            file.seek(view * self.variants * self.record.itemsize)
-            file.write(records.tobytes())
-
-    def read(self, views: NDArray[np.int64], variants: NDArray[np.int64]) -> NDArray[Any]:
-        size = self.record.itemsize
-        records = bytearray()
-        with self.path.open("rb", buffering=0) as file:
-            for row in (views * self.variants + variants).tolist():
-                file.seek(row * size)
-                records += file.read(size)
-        return np.frombuffer(records, self.record)
+    def __init__(self, path: Path, width: int, side: int, variants: int, tokens: Sequence[int] = (0,)) -> None:
+        fields = [("vector", np.float32, (width,)), ("crop", np.uint8, (side, side)), ("tokens", np.float16, tokens)]
+        super().__init__(path, np.dtype(fields), variants)
 
 
 def prepare_inputs(
-    path: Path, views: Sequence[View], encoder: ViewEncoder, token_width: int, recipe: Recipe
+    path: Path, views: Sequence[View], encoder: ViewEncoder, end: TunedEnd | None, token_width: int, recipe: Recipe
 ) -> InputFile:
     """Carries on from whatever `path` holds already."""
-    frozen = recipe.tuning == "frozen"
+    frozen, side = recipe.tuning == "frozen", encoder.preprocessing.side
     width = token_width * frozen + STATISTIC_COUNT * recipe.statistics
-    inputs = InputFile(path, width, 0 if frozen else encoder.preprocessing.side, recipe.variants)
+    tokens = tuple(end.start(encoder.mean.new_zeros(1, side, side)).shape[1:]) if end else (0,)
+    inputs = InputFile(path, width, 0 if frozen or end else side, recipe.variants, tokens)
     mirrored = [variant % 2 == 1 for variant in range(recipe.variants)]
     remaining = range(inputs.complete_views(), len(views))
-    for number in progress("Encoding images" if frozen else "Cropping images", remaining, silent=not remaining):
+    for number in progress("Encoding images" if frozen or end else "Cropping images", remaining, silent=not remaining):
         view, random = views[number], np.random.default_rng([recipe.seed, number])
         frame = Frame(open_scan(view.image), view.frame)
         box = view.box or frame.area_box
-        boxes = [box, *(jittered(box, frame, recipe.box_jitter, random) for _ in mirrored[1:])]
+        boxed = [(frame, box)]
+        for variant in range(1, recipe.variants):
+            marked = frame.with_calipers(box, random) if view.box and variant % _CALIPERS_EVERY == 2 else frame
+            boxed.append((marked, jittered(box, frame, recipe.box_jitter, random)))
         records = np.zeros(recipe.variants, inputs.record)
         if frozen:
-            records["vector"] = encoder.describe(frame, boxes, mirrored).numpy()
+            records["vector"] = encoder.describe(boxed, mirrored).numpy()
         else:
-            records["crop"], records["vector"] = (each.numpy() for each in encoder.inputs(frame, boxes, mirrored))
+            crops, statistics = encoder.inputs(boxed, mirrored)
+            records["vector"] = statistics.numpy()
+            if end:
+                records["tokens"] = end.start(torch.cat([crops[:1], regained(crops[1:], random)])).numpy()
+            else:
+                records["crop"] = crops.numpy()
         inputs.write(number, records)
     return inputs
+
+
+def regained(crops: Tensor, random: np.random.Generator) -> Tensor:
+    """Each whole crop a little brighter or darker."""
+    gains = torch.from_numpy(random.uniform(1 - _MOST_GAIN, 1 + _MOST_GAIN, (len(crops), 1, 1)))
+    return (crops * gains.to(crops.device, torch.float32)).clamp(max=255)
 
 
 def jittered(box: Box, frame: Frame, amount: float, random: np.random.Generator) -> Box:

@@ -22,12 +22,15 @@ from engine.models.encoder_spec import encoder_named
 from engine.models.hub import fetch_weights
 from engine.models.text import embed_captions
 from engine.models.trunks import State
+from engine.models.tuned_end import TunedEnd
 from engine.tirads import Feature, Findings, caption
 from engine.training.alignment import Alignment
 from engine.training.corpus import Corpus, classes_in, labels_under
 from engine.training.inputs import prepare_inputs
 from engine.training.processes import Processes
 from engine.training.recipe import Recipe
+
+_MOST_STARTED = 20_000  # crops, at about 300 kB each on disk
 
 
 @dataclass
@@ -39,6 +42,7 @@ class Job:
     encoder: ViewEncoder | None  # only while it is being tuned
     processes: Processes
     folder: Path  # for checkpoints
+    end: TunedEnd | None = None  # where the inputs have been through the encoder's frozen start
     start: Ensemble | None = None
     tick: Callable[[int], object] = int  # told of epochs as they finish
     encoder_start: State = field(init=False)
@@ -51,13 +55,15 @@ class Job:
     def half_precision(self) -> torch.dtype | None:
         if self.recipe.precision == "auto" and self.processes.device.type == "cuda":
             return torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16
+        if self.recipe.precision == "auto" and torch.cpu._is_avx512_bf16_supported():  # emulated, it is slower
+            return torch.bfloat16 if torch.is_grad_enabled() else None
         return torch.bfloat16 if self.recipe.precision == "bf16" else None
 
     def encode(self, crops: Tensor) -> Tensor:
         """Only the encoder runs in mixed precision. The heads are too small to gain from it."""
         assert self.encoder
         with torch.autocast(crops.device.type, self.half_precision, enabled=self.half_precision is not None):
-            return self.encoder(crops).float()
+            return (self.end.finish if self.end else self.encoder)(crops).float()
 
 
 def fingerprint_of(*parts: object) -> str:
@@ -89,19 +95,24 @@ def prepare_job(
     if recipe.batch < 2 * processes.count > 2:
         raise UserError(f"a batch of {recipe.batch} is too small to share among {processes.count} processes")
     token_width = _token_width(encoder.to(device))
+    views = [view for sample in samples for view in sample.views]
+    worth_cutting = device.type == "cpu" and len(views) * recipe.variants <= _MOST_STARTED
+    end = TunedEnd.of(encoder) if worth_cutting else None
+    if recipe.recompute:
+        encoder.trunk.set_grad_checkpointing()
     made_from = (
         replace(encoder.preprocessing, views="all"),
         recipe.pooling,
         recipe.statistics,
         recipe.tuning == "frozen",
+        end and end.first,
     )
     key = fingerprint_of(
         data_fingerprint(found), encoder.spec, made_from, recipe.variants, recipe.box_jitter, recipe.seed
     )
     with processes.first_goes_first():
         alignment = None if recipe.alignment == "none" else _align(samples, recipe, device)
-        views = [view for sample in samples for view in sample.views]
-        inputs = prepare_inputs(work / f"inputs-{key}", views, encoder, token_width, recipe)
+        inputs = prepare_inputs(work / f"inputs-{key}", views, encoder, end, token_width, recipe)
     architecture = Architecture(
         **recipe.model_dump(include=set(Design.model_fields)),
         token_width=token_width,
@@ -109,7 +120,7 @@ def prepare_job(
     )
     corpus = Corpus(samples, found.groups, inputs, recipe, device)
     tuned = None if recipe.tuning == "frozen" else encoder
-    return Job(recipe, architecture, corpus, alignment, tuned, processes, work / name)
+    return Job(recipe, architecture, corpus, alignment, tuned, processes, work / name, end)
 
 
 @torch.no_grad()

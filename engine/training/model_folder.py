@@ -8,20 +8,23 @@ from safetensors.torch import save
 
 from engine.data.sample import Dataset
 from engine.evaluation.card import model_card
+from engine.evaluation.detection import Detection
 from engine.evaluation.metrics import Report
+from engine.evaluation.steadiness import Steadiness
 from engine.files import sha256
+from engine.inference.held_out import HELD_OUT_FILE, HeldOut
+from engine.inference.loading import Networks
 from engine.inference.manifest import (
     CARD_FILE,
-    ENCODER_PREFIX,
     MANIFEST_FILE,
     METRICS_FILE,
+    SEEN_BY_FINDER_FILE,
     SEEN_FILE,
     WEIGHTS_FILE,
+    FinderSpec,
     Manifest,
     TrainingData,
 )
-from engine.models.cmcnet import Ensemble
-from engine.models.encoder import ViewEncoder
 from engine.training.corpus import Corpus
 from engine.training.recipe import Recipe
 
@@ -56,32 +59,51 @@ def shareable(recipe: Recipe) -> Recipe:
 
 def write_model(
     folder: Path,
-    ensemble: Ensemble,
-    encoder: ViewEncoder,
+    networks: Networks,
     recipe: Recipe,
     data: TrainingData,
     report: Report,
-    seen: set[str],
-) -> None:
-    tuned = {ENCODER_PREFIX + key: tensor for key, tensor in encoder.trained_state().items()}
-    tensors = {key: tensor.cpu().contiguous().clone() for key, tensor in (ensemble.state_dict() | tuned).items()}
+    finder: FinderSpec | None,
+    familiar_within: float,
+) -> Manifest:
+    tensors = {key: tensor.cpu().contiguous().clone() for key, tensor in networks.state().items()}
     (folder / WEIGHTS_FILE).write_bytes(save(tensors))
-    recipe = shareable(recipe)
     manifest = Manifest(
-        encoder=encoder.spec,
-        preprocessing=encoder.preprocessing,
-        text_encoder="" if recipe.alignment == "none" else recipe.text_encoder,
-        architecture=ensemble.first.sizes,
-        members=len(ensemble.members),
-        classes=ensemble.classes,
+        encoder=networks.encoder.spec,
+        preprocessing=networks.encoder.preprocessing,
+        text_encoder="" if recipe.alignment == "none" else shareable_name(recipe.text_encoder),
+        architecture=networks.ensemble.first.sizes,
+        members=len(networks.ensemble.members),
+        classes=networks.ensemble.classes,
         data=data,
         quality={task: figures.reliability for task, figures in report.tasks.items()},
         weights_sha256=sha256(folder / WEIGHTS_FILE),
+        finder=finder,
+        familiar_within=familiar_within,
     )
-    for name, text in {
-        MANIFEST_FILE: manifest.model_dump_json(indent=2),
-        METRICS_FILE: json.dumps(report.model_dump(mode="json") | {"recipe": recipe.model_dump()}, indent=2),
-        CARD_FILE: model_card(manifest, report),
-        SEEN_FILE: "\n".join(sorted(seen)),
-    }.items():
-        (folder / name).write_text(text + "\n", encoding="utf-8")
+    _write_lines(folder / MANIFEST_FILE, [manifest.model_dump_json(indent=2)])
+    return manifest
+
+
+def write_figures(
+    folder: Path,
+    manifest: Manifest,
+    recipe: Recipe,
+    report: Report,
+    finder: Detection | None,
+    steadiness: Steadiness | None,
+) -> None:
+    parts = {"finder": finder, "steadiness": steadiness, "recipe": shareable(recipe)}
+    figures = report.model_dump(mode="json") | {name: each and each.model_dump() for name, each in parts.items()}
+    _write_lines(folder / METRICS_FILE, [json.dumps(figures, indent=2)])
+    _write_lines(folder / CARD_FILE, [model_card(manifest, report, finder, steadiness)])
+
+
+def write_lists(folder: Path, seen: set[str], seen_by_finder: set[str], held_out: list[HeldOut]) -> None:
+    _write_lines(folder / SEEN_FILE, sorted(seen))
+    _write_lines(folder / SEEN_BY_FINDER_FILE, sorted(seen_by_finder))
+    _write_lines(folder / HELD_OUT_FILE, [each.model_dump_json() for each in held_out])
+
+
+def _write_lines(path: Path, lines: list[str]) -> None:
+    path.write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")

@@ -55,7 +55,10 @@ _BARE = _FLAMM | {
 
 PRESETS: dict[str, Settings] = {
     "default": {},
-    "quick": {"variants": 1, "epochs": 15, "members": 2, "folds": 2, "repeats": 1},
+    "quick": {"variants": 1, "epochs": 15, "members": 2, "folds": 2, "repeats": 1}
+    | {"finder_steps": 80, "finder_images": 40, "finder_windows": 2, "steadiness_nodules": 0},
+    "starter": {"variants": 9}
+    | {"finder_steps": 2500, "finder_images": 1000, "finder_windows": 10, "steadiness_nodules": 100},
     "tuned": {
         "tuning": "partial",
         "encoder_learning_rate": 3e-5,

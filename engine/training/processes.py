@@ -1,16 +1,20 @@
 """One training process, or several started by torchrun."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
+from typing import TypeVar
 
 import torch
 from torch import distributed, nn
 from torch.nn.parallel import DistributedDataParallel
 
+from engine.errors import first_line
 from engine.models.device import best_device
+
+Result = TypeVar("Result")
 
 # The others wait while the first one encodes the images.
 _PATIENCE = timedelta(hours=12)
@@ -45,6 +49,20 @@ class Processes:
             return module
         # A batch with no labels for the text side leaves its projectors out.
         return DistributedDataParallel(module, find_unused_parameters=True)
+
+
+def with_cpu_to_fall_back_on(
+    job: Callable[[Processes], Result], processes: Processes, say: Callable[[str], None]
+) -> Result:
+    """The job must be one that carries on from its checkpoints."""
+    try:
+        return job(processes)
+    except RuntimeError as error:
+        if processes.device.type != "cuda" or processes.count > 1 or "CUDA" not in str(error).upper():
+            raise
+        hint = "; `--set recompute=true` needs less memory" if isinstance(error, torch.OutOfMemoryError) else ""
+        say(f"CUDA failed ({first_line(error)}), so the CPU takes over{hint}")
+    return job(Processes(torch.device("cpu")))
 
 
 @contextmanager

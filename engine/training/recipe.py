@@ -39,13 +39,24 @@ class Recipe(Design):
     weight_decay: float = Field(0.05, ge=0)
     warm_up: float = Field(0.05, ge=0, le=1)
     precision: Literal["auto", "fp32", "bf16"] = "auto"
+    recompute: bool = False  # a tuned encoder's activations, in place of keeping them: slower, in far less memory
     select_by: Literal["loss", "level_accuracy"] = "loss"
     members: int = Field(5, ge=1, le=20)
+
+    finder_steps: int = Field(600, ge=0)  # with 0, a starting model's finder is kept as it is, or there is none
+    finder_images: int = Field(300, ge=1)  # at most this many, drawn by patient
+    finder_windows: int = Field(3, ge=2, le=64)  # on each pane
+    steadiness_nodules: int = Field(30, ge=0)  # at most this many
 
     split: Literal["folds", "holdout"] = "folds"
     folds: int = Field(5, ge=2, le=20)
     repeats: int = Field(5, ge=1, le=20)
     seed: int = Field(0, ge=0, le=10**9)
+
+    @property
+    def trains_finder(self) -> bool:
+        """It reads the maps that zones are pooled from."""
+        return self.finder_steps > 0 and self.pooling == "zones"
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -53,4 +64,6 @@ class Recipe(Design):
             raise ValueError("an ensemble shares one frozen encoder; set members=1 to tune it")
         if self.region == "scan" and (self.statistics or self.pooling == "zones"):
             raise ValueError("zones and statistics need a box; with region=scan, set pooling=global statistics=false")
+        if self.recompute and self.encoder == "samus":
+            raise ValueError("samus cannot recompute; use a smaller batch")
         return self

@@ -1,20 +1,27 @@
 """Starting from an existing model."""
 
 from pathlib import Path
+from typing import NamedTuple
 
 import torch
 
 from engine.errors import UserError
-from engine.inference.loading import load_encoder, load_network
-from engine.inference.manifest import Manifest
+from engine.inference.loading import Networks, load_networks
+from engine.inference.manifest import SEEN_BY_FINDER_FILE, Manifest, read_manifest, seen_images
 from engine.models.architecture import Design
 from engine.models.classes import Classes
 from engine.models.cmcnet import CMCNet, Ensemble
-from engine.models.encoder import ViewEncoder
+from engine.training.finder.trained import TrainedFinder
 from engine.training.presets import Settings
 from engine.training.recipe import Recipe
 
 _FREE_TO_CHANGE = {"tuning", "tuned_blocks", "dropout"}
+
+
+class Start(NamedTuple):
+    manifest: Manifest
+    networks: Networks
+    finder: TrainedFinder | None
 
 
 def settings_of(manifest: Manifest) -> Settings:
@@ -23,17 +30,21 @@ def settings_of(manifest: Manifest) -> Settings:
     return design | vars(manifest.preprocessing) | {"encoder": manifest.encoder.name}
 
 
-def load_start(folder: Path, manifest: Manifest, recipe: Recipe, local: Path | None) -> tuple[Ensemble, ViewEncoder]:
+def load_start(folder: Path, recipe: Recipe, local: Path | None) -> Start:
+    manifest, _ = read_manifest(folder)
     for name, value in settings_of(manifest).items():
         if name not in _FREE_TO_CHANGE and getattr(recipe, name) != value:
             raise UserError(f"the starting model has {name}={value}, which cannot be changed")
-    network, tuned = load_network(folder, manifest)
-    encoder = load_encoder(manifest, tuned, local)
+    networks = load_networks(folder, manifest, local)
+    encoder = networks.encoder
     before = encoder.trained_state().keys()
     encoder.tune_as(recipe)
     if not before <= encoder.trained_state().keys():
         raise UserError("the starting model's encoder was tuned, so at least as much of it must be tuned again")
-    return network, encoder
+    if not (networks.finder and manifest.finder):
+        return Start(manifest, networks, None)
+    finder = TrainedFinder(networks.finder, manifest.finder, seen_images(folder, SEEN_BY_FINDER_FILE))
+    return Start(manifest, networks, finder)
 
 
 @torch.no_grad()

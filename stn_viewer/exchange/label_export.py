@@ -18,7 +18,7 @@ from PIL import Image, PngImagePlugin
 from engine.cli import check_unused
 from engine.data.groups import fingerprint, lookalikes
 from engine.data.sample import Sample, View
-from engine.data.sources import TABLE_NAME
+from engine.data.sources import ABOUT_FILE, TABLE_NAME
 from engine.data.table import for_spreadsheet, write_table
 from engine.errors import Problems, UserError
 from engine.imaging.crop import Frame
@@ -33,7 +33,7 @@ from stn_viewer.review.labels import Stage, Vote, standing
 from stn_viewer.store.label_set import Pseudonyms
 from stn_viewer.store.workspace import Workspace
 
-TEST_FOLDER, ABOUT_FILE, PROVENANCE_FILE = "frozen-test-set", "export.json", "provenance.csv"
+TEST_FOLDER, PROVENANCE_FILE = "frozen-test-set", "provenance.csv"
 
 
 def images_of(cases: Iterable[Case]) -> set[Path]:

@@ -9,8 +9,6 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path, PurePosixPath
 
-from pydicom import dcmread
-
 from engine.errors import UserError, first_line, located
 from stn_viewer.store.archive import MOST_BYTES
 from stn_viewer.store.arrivals import natural
@@ -80,6 +78,8 @@ def _within(path: Path, scratch: Path, open_zips: ExitStack) -> Iterator[Candida
 
 
 def _indexed(index: Path) -> list[Path]:
+    from pydicom import dcmread  # slow to import, and the app need not wait for it to start
+
     try:
         references = [
             record["ReferencedFileID"]

@@ -1,0 +1,153 @@
+"""Which runtime a model gets on this computer."""
+
+import shutil
+import subprocess
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Literal
+
+from engine.errors import UserError, first_line
+from engine.inference.graph_files import GraphFiles
+from engine.inference.manifest import Manifest, checked_weights
+from engine.inference.onnx_runtime import OnnxRuntime
+from engine.inference.plan import Plan
+from engine.inference.runtime import Floats, Runtime, Stage
+
+Tell = Callable[[str, int | None], None]  # what is going on, and how far it is in percent, if known
+Preference = Literal["auto", "cpu", "exact"]
+
+
+@dataclass(frozen=True)
+class Opening:
+    folder: Path
+    manifest: Manifest
+    identity: str
+    encoder_weights: Path | None
+    tell: Tell
+
+    def runtime(self, preference: Preference) -> Runtime:
+        checked_weights(self.folder, self.manifest)
+        if self.encoder_weights:
+            self._fetch_encoder()
+        if preference == "exact":
+            return self._torch()
+        # The driver's own program stands in for asking torch, which takes seconds to load.
+        if preference == "auto" and shutil.which("nvidia-smi") and find_spec("torch"):
+            try:
+                if cuda := self._cuda():
+                    return WithFallback(cuda, self._cpu, self.tell)
+            except RuntimeError as error:
+                return _fallen_back(self._cpu, error, self.tell)
+        return self._cpu()
+
+    def _cpu(self) -> Runtime:
+        files = GraphFiles(self.folder, self.manifest, self.identity)
+        if runtime := self._as_planned(files):
+            return runtime
+        if not files.read(files.exact[Stage.ENCODER]):
+            self._fetch_encoder()
+        self.tell("Preparing the model for this computer, once…", None)
+        # In a process of its own, so that torch's memory goes back when it ends.
+        given = [f"--encoder-weights={self.encoder_weights}"] if self.encoder_weights else []
+        command = [sys.executable, "-P", "-m", "engine.prepare", f"--model={self.folder}", *given]
+        result = subprocess.run(
+            command, stdin=subprocess.DEVNULL, capture_output=True, encoding="utf-8", errors="replace"
+        )
+        if runtime := self._as_planned(files):
+            return runtime
+        if not find_spec("torch"):
+            raise UserError(
+                f"{self.folder} has no graphs, and this installation has no torch to make them; where the model was "
+                f"trained, run: python -m engine.prepare --ship --model {self.folder.name}"
+                if not all(map(files.read, files.exact.values()))
+                else f"the model could not be prepared ({_last_line(result.stderr)})"
+            )
+        runtime = self._torch()  # which raises the cause, if that lies in the model
+        self.tell(f"The fast path could not be built ({_last_line(result.stderr)}), so the exact one runs", None)
+        return runtime
+
+    def _as_planned(self, files: GraphFiles) -> Runtime | None:
+        if not (saved := files.read(files.plan)):
+            return None
+        if (plan := Plan.model_validate_json(saved)).path == "torch":
+            return self._torch()
+        names = files.exact | ({Stage.ENCODER: plan.encoder} if plan.encoder else {})
+        graphs = {stage: graph for stage, name in names.items() if (graph := files.read(name))}
+        if len(graphs) < len(names):
+            return None
+        return OnnxRuntime(graphs, plan.path, partial(self._exact_encoder, files) if plan.encoder else None)
+
+    def _exact_encoder(self, files: GraphFiles) -> Runtime:
+        graph = files.read(files.exact[Stage.ENCODER])
+        return OnnxRuntime({Stage.ENCODER: graph}, "fp32") if graph else self._torch()
+
+    def _torch(self, device: str = "cpu") -> Runtime:
+        import torch
+
+        from engine.inference.loading import load_networks
+        from engine.inference.stages import stages_of
+        from engine.inference.torch_runtime import TorchRuntime
+
+        self._fetch_encoder()
+        networks = load_networks(self.folder, self.manifest, self.encoder_weights)
+        return TorchRuntime(stages_of(networks), torch.device(device))
+
+    def _cuda(self) -> Runtime | None:
+        import torch
+
+        from engine.inference.cuda_runtime import CudaRuntime
+        from engine.inference.fidelity import MOST_DIFFERENCE, Check, difference
+        from engine.inference.torch_runtime import TorchRuntime
+
+        if not torch.backends.cuda.is_built():
+            return None
+        torch.cuda.init()  # raises what is wrong with the driver
+        exact, check = self._torch("cuda"), Check.of(self.manifest)
+        assert isinstance(exact, TorchRuntime)
+        expected, fast = check.probabilities(exact), CudaRuntime(exact.stages)
+        return fast if difference(check.probabilities(fast), expected) <= MOST_DIFFERENCE else exact
+
+    def _fetch_encoder(self) -> None:
+        from engine.models.hub import fetch_weights  # the hub's client is slow to import
+
+        def downloading(done: int, total: int) -> None:
+            text = f"Downloading the image encoder, once: {done // 10**6} of {total // 10**6} MB"
+            self.tell(text, 100 * done // max(total, 1))
+
+        if self.manifest.architecture.tuning != "full":
+            spec = self.manifest.encoder
+            spec.check(fetch_weights(spec, self.encoder_weights, downloading))
+
+
+class WithFallback:
+    """CUDA, until it runs out of memory or its driver fails."""
+
+    def __init__(self, cuda: Runtime, cpu: Callable[[], Runtime], tell: Tell) -> None:
+        self._runtime, self._tell, self.description, self.batch = cuda, tell, cuda.description, cuda.batch
+        self._cpu: Callable[[], Runtime] | None = cpu
+        self.exact = cuda.exact
+
+    def run(self, stage: Stage, *inputs: Floats) -> list[Floats]:
+        try:
+            return self._runtime.run(stage, *inputs)
+        except RuntimeError as error:
+            if not self._cpu:
+                raise
+            self._runtime, self._cpu = _fallen_back(self._cpu, error, self._tell), None
+            self.description, self.exact = self._runtime.description, self._runtime.exact
+            return self._runtime.run(stage, *inputs)
+
+
+def _fallen_back(cpu: Callable[[], Runtime], error: RuntimeError, tell: Tell) -> Runtime:
+    tell(f"CUDA failed ({first_line(error)}), so the CPU takes over", None)
+    runtime = cpu()
+    runtime.description += ", because CUDA failed"
+    return runtime
+
+
+def _last_line(text: str) -> str:
+    return (text.strip().splitlines() or ["it was stopped"])[-1].removeprefix("error: ")

@@ -1,0 +1,64 @@
+"""Where a model's ONNX graphs are kept. Each file's name says what it was made from, and holds its own hash."""
+
+import hashlib
+import platform
+from collections.abc import Iterator
+from importlib.metadata import version
+from pathlib import Path
+
+from numpy.lib.introspect import opt_func_info
+from platformdirs import user_cache_path
+
+from engine.files import written_whole
+from engine.inference.manifest import Manifest
+from engine.inference.runtime import Stage
+
+SHIPPED = "graphs"  # a folder in the model's own, for computers without torch
+_REVISION = 1  # raise it when a stage, the export or the quantising changes
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
+
+
+def _machine() -> str:
+    """What decides which integer kernels run. One home folder may serve several computers."""
+    vector_units = sorted({kind["current"] for kinds in opt_func_info().values() for kind in kinds.values()})
+    return _digest(platform.node(), platform.machine(), vector_units, version("onnxruntime"))
+
+
+class GraphFiles:
+    def __init__(self, folder: Path, manifest: Manifest, identity: str) -> None:
+        self.cache = user_cache_path("stn-viewer", appauthor=False) / "graphs"
+        self._shipped = folder / SHIPPED
+        design = manifest.architecture
+        # Models on one frozen encoder share its graphs.
+        tuned = "" if design.tuning == "frozen" else manifest.weights_sha256
+        encoder = _digest(_REVISION, manifest.encoder, manifest.preprocessing, design.pooling, tuned)
+        model = _digest(_REVISION, identity)
+        self.exact = {Stage.ENCODER: f"encoder-{encoder}", Stage.HEADS: f"heads-{model}"}
+        self.exact |= {Stage.FINDER: f"finder-{model}"} if manifest.finder else {}
+        self._fast, self.plan = f"int8-{encoder}-{_machine()}", f"plan-{model}-{_machine()}"
+
+    def fast(self, variant: str) -> str:
+        return f"{self._fast}-{variant}"
+
+    def read(self, name: str) -> bytes | None:
+        """None where it is missing or damaged."""
+        for path in self._copies(name):
+            if path.suffix == f".{hashlib.sha256(content := path.read_bytes()).hexdigest()[:16]}":
+                return content
+        return None
+
+    def write(self, name: str, content: bytes, folder: Path | None = None) -> None:
+        (folder := folder or self.cache).mkdir(
+            mode=0o700 if folder == self.cache else 0o777, parents=True, exist_ok=True
+        )
+        with written_whole(path := folder / f"{name}.{hashlib.sha256(content).hexdigest()[:16]}") as partial:
+            partial.write_bytes(content)
+        for stale in set(folder.glob(f"{name}.*")) - {path}:
+            stale.unlink(missing_ok=True)
+
+    def _copies(self, name: str) -> Iterator[Path]:
+        for folder in (self._shipped, self.cache):
+            yield from folder.glob(f"{name}.*")

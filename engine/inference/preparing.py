@@ -1,0 +1,84 @@
+"""Making a model's graphs, and choosing the fastest that is faithful on this computer."""
+
+import time
+from functools import cache
+from pathlib import Path
+
+import onnx
+
+from engine.errors import UserError, first_line
+from engine.inference.fidelity import CALIBRATION_SEEDS, MOST_DIFFERENCE, Check, difference, phantom_crops
+from engine.inference.graph_files import GraphFiles
+from engine.inference.manifest import Manifest
+from engine.inference.onnx_runtime import OnnxRuntime
+from engine.inference.plan import Plan
+from engine.inference.quantising import Inputs, calibrate, largest_weight, quantised
+from engine.inference.runtime import Floats, Runtime, Stage
+
+_MOST_EXPORT_DIFFERENCE = 1e-4
+_SPARED = (0, 0.25, 0.5)  # of the encoder's first layers left in fp32, in the order tried
+
+
+class NotExportable(UserError):
+    """The exact path can still run."""
+
+
+def exact_graphs(folder: Path, manifest: Manifest, files: GraphFiles, local: Path | None) -> dict[Stage, bytes]:
+    graphs = {stage: graph for stage, name in files.exact.items() if (graph := files.read(name))}
+    if missing := [stage for stage in files.exact if stage not in graphs]:
+        import torch  # a package made for reading has the graphs, and no torch
+
+        from engine.inference.exporting import export_stage
+        from engine.inference.loading import load_networks
+        from engine.inference.stages import stages_of
+        from engine.inference.torch_runtime import TorchRuntime
+
+        stages, check = stages_of(load_networks(folder, manifest, local)), Check.of(manifest).first(2)
+        try:
+            graphs |= {stage: export_stage(stage, stages, manifest) for stage in missing}
+            exported = check.probabilities(OnnxRuntime(graphs, "fp32"))
+        except Exception as error:  # the exporter and the runtime each have many kinds
+            raise NotExportable(f"ONNX cannot hold this model ({first_line(error)})") from error
+        if (
+            difference(exported, check.probabilities(TorchRuntime(stages, torch.device("cpu"))))
+            > _MOST_EXPORT_DIFFERENCE
+        ):
+            raise NotExportable("this model's ONNX graphs differ from it")
+        for stage in missing:
+            files.write(files.exact[stage], graphs[stage])
+    return graphs
+
+
+def choose_plan(manifest: Manifest, files: GraphFiles, graphs: dict[Stage, bytes]) -> Plan:
+    check, model = Check.of(manifest), onnx.load_from_string(graphs[Stage.ENCODER])
+    exact, exact_seconds = _timed(check, OnnxRuntime(graphs, "fp32"))
+
+    @cache
+    def seen() -> dict[str, Inputs]:
+        crops = phantom_crops(manifest, CALIBRATION_SEEDS)
+        return calibrate(model, ({model.graph.input[0].name: crop[None]} for crop in crops))
+
+    largest, why = largest_weight(), "the encoder has no layer that gains from int8"
+    for spared in _SPARED:
+        if not (graph := files.read(name := files.fast(f"{round(100 * spared)}"))) and not seen():
+            break
+        fast = graph or quantised(model, seen(), largest, spared).SerializeToString()
+        ours, seconds = _timed(check, OnnxRuntime(graphs | {Stage.ENCODER: fast}, "int8"))
+        if (differs := difference(ours, exact)) > MOST_DIFFERENCE:
+            why = f"int8 moved its probabilities by {differs:.3f}"
+        elif seconds > exact_seconds:
+            return Plan(path="fp32", why="int8 is no faster here")
+        else:
+            files.write(name, fast)
+            return Plan(path="int8", encoder=name, difference=differs)
+    return Plan(path="fp32", why=why)
+
+
+def _timed(check: Check, runtime: Runtime) -> tuple[Floats, float]:
+    """The best of a few runs, since the computer may be busy."""
+    times = []
+    for _ in range(4):
+        start = time.perf_counter()
+        runtime.run(Stage.ENCODER, check.crops[:1])
+        times.append(time.perf_counter() - start)
+    return check.probabilities(runtime), min(times)

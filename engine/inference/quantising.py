@@ -1,0 +1,156 @@
+"""An ONNX graph's large matrix products in 8-bit integers, kept close to the original.
+
+Plain quantising fails on transformers, where a few channels are far larger than the rest. So each input is centred
+and levelled first, and each weight is rounded so as to make up for the error of those before it.
+"""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import onnx
+from numpy.typing import NDArray
+from onnx import helper, numpy_helper
+from scipy import linalg
+
+from engine.inference.onnx_runtime import open_session
+
+Floats = NDArray[np.floating[Any]]
+_FEWEST_INPUTS = 64
+_LEVELLING = 0.5  # how much of a channel's range moves from the input to the weights
+_DAMPING = 0.05
+_BLOCK = 64
+
+
+@dataclass
+class Inputs:
+    """What one product is given, over the calibration images."""
+
+    count: int
+    total: Floats
+    products: Floats
+    low: Floats
+    high: Floats
+
+    @classmethod
+    def of(cls, values: Floats) -> "Inputs":
+        rows = values.reshape(-1, values.shape[-1])
+        return cls(len(rows), rows.sum(axis=0), rows.T @ rows, rows.min(axis=0), rows.max(axis=0))
+
+    def add(self, other: "Inputs") -> None:
+        self.count += other.count
+        self.total += other.total
+        self.products += other.products
+        self.low, self.high = np.minimum(self.low, other.low), np.maximum(self.high, other.high)
+
+
+def largest_weight() -> int:
+    """Without VNNI, x86 adds pairs of products in 16 bits, which only 7-bit weights cannot overflow."""
+    tensor, width = helper.make_tensor_value_info, _FEWEST_INPUTS
+    graph = helper.make_graph(
+        [helper.make_node("MatMulInteger", ["in", "weights"], ["out"])],
+        "overflow",
+        [tensor("in", onnx.TensorProto.UINT8, [width, width])],
+        [tensor("out", onnx.TensorProto.INT32, [width, width])],
+        [numpy_helper.from_array(np.full((width, width), 127, np.int8), "weights")],
+    )
+    model = helper.make_model_gen_version(graph, opset_imports=[helper.make_opsetid("", 13)])
+    (sums,) = open_session(model.SerializeToString()).run(None, {"in": np.full((width, width), 255, np.uint8)})
+    return 127 if (sums == 255 * 127 * width).all() else 63
+
+
+def _products(model: onnx.ModelProto) -> list[onnx.NodeProto]:
+    shapes = {each.name: each.dims for each in model.graph.initializer}
+    return [
+        node
+        for node in model.graph.node
+        if node.op_type == "MatMul" and len(dims := shapes.get(node.input[1], ())) == 2 and dims[0] >= _FEWEST_INPUTS
+    ]
+
+
+def calibrate(model: onnx.ModelProto, feeds: Iterable[dict[str, Floats]]) -> dict[str, Inputs]:
+    """By the name of each product's input. Empty where there is nothing to quantise."""
+    if not (names := sorted({node.input[0] for node in _products(model)})):
+        return {}
+    tapped = onnx.ModelProto()
+    tapped.CopyFrom(model)
+    tapped.graph.output.extend(onnx.ValueInfoProto(name=name) for name in names)
+    session, seen = open_session(tapped.SerializeToString()), dict[str, Inputs]()
+    for feed in feeds:
+        for name, inputs in zip(names, map(Inputs.of, session.run(names, feed)), strict=True):
+            if seen.setdefault(name, inputs) is not inputs:
+                seen[name].add(inputs)
+    return seen
+
+
+def quantised(original: onnx.ModelProto, seen: dict[str, Inputs], largest: int, spared: float = 0) -> onnx.ModelProto:
+    """Weights become integers up to `largest`. The first `spared` share of the products is left alone."""
+    model = onnx.ModelProto()
+    model.CopyFrom(original)
+    graph, products = model.graph, _products(model)
+    chosen = {node.output[0] for node in products[round(spared * len(products)) :]}
+    constants = {each.name: numpy_helper.to_array(each) for each in graph.initializer}
+    makers = {output: node for node in graph.node for output in node.output}
+    uses = Counter([*(name for node in graph.node for name in node.input), *(each.name for each in graph.output)])
+    nodes = []
+
+    def constant(name: str, values: NDArray[Any]) -> str:
+        constants[name] = values if values.dtype == np.int8 else values.astype(np.float32)
+        return name
+
+    for node in graph.node:
+        if (name := node.output[0]) not in chosen:
+            nodes.append(node)
+            continue
+        source, weights, inputs = node.input[0], constants[node.input[1]], seen[node.input[0]]
+        norm = makers.get(source)
+        folds = norm and norm.op_type == "LayerNormalization" and len(norm.input) == 3 and uses[source] == 1
+        centre = (inputs.low + inputs.high) / 2 if folds else np.zeros(len(weights))
+        gain = _gain(np.maximum(inputs.high - centre, centre - inputs.low), weights)
+        if norm and folds:
+            norm.input[1] = constant(f"{name}.scale", constants[norm.input[1]] * gain)
+            norm.input[2] = constant(f"{name}.shift", (constants[norm.input[2]] - centre) * gain)
+        else:
+            nodes.append(helper.make_node("Mul", [source, constant(f"{name}.gain", gain)], [source := f"{name}.in"]))
+        mean = inputs.total / inputs.count
+        covariance = (inputs.products / inputs.count - np.outer(mean, mean)) * np.outer(gain, gain)
+        integers, steps = _rounded(weights / gain[:, None], covariance, largest)
+        bias = mean @ weights - ((mean - centre) * gain) @ (integers * steps)
+        given = [constant(f"{name}.{part}", each) for part, each in (("w", integers), ("s", steps), ("b", bias))]
+        nodes.append(
+            helper.make_node(
+                "DynamicQuantizeMatMul", [source, *given[:2], "", given[2]], [name], domain="com.microsoft"
+            )
+        )
+    needed = {name for node in nodes for name in node.input}
+    tensors = [numpy_helper.from_array(values, name) for name, values in constants.items() if name in needed]
+    model.graph.CopyFrom(helper.make_graph(nodes, graph.name, graph.input, graph.output, tensors))
+    model.opset_import.append(helper.make_opsetid("com.microsoft", 1))
+    return model
+
+
+def _gain(reach: Floats, weights: Floats) -> Floats:
+    """SmoothQuant (Xiao et al. 2023). A channel that calibration barely stirred is not blown up."""
+    reach = np.maximum(reach, np.median(reach) / 2 + 1e-6)
+    size = np.sqrt(np.mean(weights**2, axis=1))
+    return np.maximum(size, np.median(size) / 10 + 1e-12) ** (1 - _LEVELLING) / reach**_LEVELLING
+
+
+def _rounded(weights: Floats, covariance: Floats, largest: int) -> tuple[NDArray[np.int8], Floats]:
+    """GPTQ (Frantar et al. 2023): integers, and each output's step."""
+    steps = np.maximum(np.abs(weights).max(axis=0), 1e-12) / largest
+    order = np.argsort(-np.diag(covariance))
+    damped = covariance[np.ix_(order, order)] + (_DAMPING * np.diag(covariance).mean() + 1e-12) * np.eye(len(order))
+    spread = linalg.cholesky(linalg.inv(damped)).astype(np.float32)
+    rest = (weights / steps)[order].astype(np.float32)
+    integers = np.empty(weights.shape, np.int8)
+    for start in range(0, len(rest), _BLOCK):
+        end, errors = start + _BLOCK, []
+        for row in range(start, min(end, len(rest))):
+            integers[order[row]] = whole = np.rint(rest[row]).clip(-largest, largest)
+            errors.append((rest[row] - whole) / spread[row, row])
+            rest[row + 1 : end] -= np.outer(spread[row, row + 1 : end], errors[-1])
+        rest[end:] -= spread[start:end, end:].T @ np.array(errors)
+    return integers, steps

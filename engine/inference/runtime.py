@@ -1,0 +1,24 @@
+"""What runs a model's networks. Each stage takes and gives arrays whose first axis is the batch."""
+
+from collections.abc import Callable
+from enum import StrEnum
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float32]
+
+
+class Stage(StrEnum):
+    ENCODER = "encoder"  # crops -> vectors, and maps where it pools by zone
+    HEADS = "heads"  # vectors, planes -> embeddings, each view's strangeness, each task's probabilities
+    FINDER = "finder"  # maps, greys, hints -> logits
+
+
+class Runtime(Protocol):
+    description: str
+    batch: int  # how many nodules are worth encoding at once
+    exact: "Callable[[], Runtime] | None"  # opens what settles close calls, where this one is not exact enough
+
+    def run(self, stage: Stage, *inputs: Floats) -> list[Floats]: ...

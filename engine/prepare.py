@@ -1,0 +1,39 @@
+"""Build a model's fast path for this computer, and check it against fp32. First use does this by itself."""
+
+import argparse
+
+from engine import cli
+from engine.inference.graph_files import SHIPPED, GraphFiles
+from engine.inference.manifest import checked_weights, read_manifest
+from engine.inference.plan import Plan
+from engine.inference.preparing import NotExportable, choose_plan, exact_graphs
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m engine.prepare", description=__doc__)
+    cli.add_model_option(parser)
+    cli.add_encoder_option(parser)
+    parser.add_argument(
+        "--ship",
+        action="store_true",
+        help="put the graphs, encoder included, in the model's folder, to run without torch",
+    )
+    options = parser.parse_args()
+    manifest, identity = read_manifest(options.model)
+    checked_weights(options.model, manifest)
+    files = GraphFiles(options.model, manifest, identity)
+    if options.ship:
+        for stage, graph in exact_graphs(options.model, manifest, files, options.encoder_weights).items():
+            files.write(files.exact[stage], graph, options.model / SHIPPED)
+        print(options.model / SHIPPED)
+        return
+    try:
+        plan = choose_plan(manifest, files, exact_graphs(options.model, manifest, files, options.encoder_weights))
+    except NotExportable as reason:
+        plan = Plan(path="torch", why=str(reason))
+    files.write(files.plan, plan.model_dump_json().encode())
+    print(plan.model_dump_json())
+
+
+if __name__ == "__main__":
+    cli.run(main)

@@ -1,0 +1,25 @@
+"""What the training images look like, and how strange one of their kind may be."""
+
+import numpy as np
+import torch
+
+from engine.data.splits import Indices
+from engine.models.familiarity import Familiarity
+from engine.training.job import Job
+
+_MOST_NODULES = 600
+_FOLDS = 5
+_FAMILIAR_SHARE = 0.99
+_LEEWAY = 1.1  # new patients differ a little more than held-out ones, and a nodule has several views
+
+
+@torch.no_grad()
+def fit_familiarity(job: Job, nodules: Indices) -> tuple[Familiarity, float]:
+    """The limit comes from views of patients that each fit had not seen."""
+    nodules, width = nodules[:: -(-len(nodules) // _MOST_NODULES)], job.architecture.token_width
+    batches = list(job.corpus.in_batches(nodules, job.encode))
+    tokens = torch.cat([views.vectors[views.present] for views in batches])[:, :width].cpu()
+    counts = torch.cat([views.present.sum(dim=1) for views in batches]).cpu().numpy()
+    folds = np.repeat(np.unique(job.corpus.groups[nodules], return_inverse=True)[1] % _FOLDS, counts)
+    unseen = [Familiarity(width).fit(tokens[folds != fold])(tokens[folds == fold]) for fold in set(folds.tolist())]
+    return Familiarity(width).fit(tokens), round(_LEEWAY * torch.cat(unseen).quantile(_FAMILIAR_SHARE).item(), 4)

@@ -1,0 +1,1 @@
+"""Teaching the nodule finder from outlines, or from boxes alone."""

@@ -1,0 +1,44 @@
+"""The frames that the finder learns from, each with every nodule marked on it."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from engine.data.survey import Survey
+from engine.imaging.crop import Frame
+from engine.imaging.files import open_scan
+from engine.imaging.geometry import Box
+from engine.imaging.windows import Outline, ellipse_in
+
+
+@dataclass(frozen=True)
+class Mark:
+    box: Box
+    drawn: Outline  # empty where there is only a box
+
+    @property
+    def outline(self) -> Outline:
+        return self.drawn or ellipse_in(self.box)
+
+
+@dataclass(frozen=True)
+class Scene:
+    image: Path
+    index: int
+    digest: str
+    group: int
+    marks: list[Mark] = field(default_factory=list)
+
+    def open(self) -> Frame:
+        return Frame(open_scan(self.image), self.index)
+
+
+def scenes_in(found: Survey) -> list[Scene]:
+    """Copies of one frame are one scene. Where two rows mark one nodule, the first mark stands."""
+    scenes: dict[str, Scene] = {}
+    for sample, digests, group in zip(found.samples, found.digests, found.groups.tolist(), strict=True):
+        for view, digest in zip(sample.views, digests, strict=True):
+            if view.box:
+                marks = scenes.setdefault(digest, Scene(view.image, view.frame, digest, group)).marks
+                if all(view.box.iou(mark.box) < 0.3 for mark in marks):
+                    marks.append(Mark(view.box, view.outline))
+    return list(scenes.values())
