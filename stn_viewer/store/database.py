@@ -13,7 +13,7 @@ from sqlalchemy.orm import Session
 
 from engine.errors import UserError, first_line
 
-LATEST_REVISION = "0002"
+LATEST_REVISION = "0003"
 MIGRATIONS = Path(__file__).parent / "migrations"
 _LOCK_WAIT_SECONDS = 2
 _ANSWER_WITHIN_SECONDS = 30

@@ -232,6 +232,16 @@ class CaseChangeRow(Table):
     reader: Mapped[ReaderRow] = relationship(lazy="joined")
 
 
+class EmbeddingRow(Table):
+    """Where the latest model to be asked places a case. It can always be made again."""
+
+    __tablename__ = "embeddings"
+    case_id: Mapped[int] = mapped_column(ForeignKey("cases.id"), unique=True)
+    model: Mapped[str]
+    revision: Mapped[int]  # of the case
+    vector: Mapped[bytes]
+
+
 class SecretRow(Table):
     """One row. Pseudonyms are made with it, and it is never exported."""
 

@@ -23,6 +23,7 @@ from stn_viewer.store.intake import Intake
 from stn_viewer.store.label_queue import LabelQueue
 from stn_viewer.store.model_shelf import ModelShelf
 from stn_viewer.store.outbox import Outbox
+from stn_viewer.store.similar import SimilarStore
 from stn_viewer.store.suggestions import SuggestionStore
 from stn_viewer.store.tables import NoduleRow, ReaderRow, ReadRow, ReportRow
 from stn_viewer.store.team import TEAM_FILE, load_team
@@ -61,6 +62,7 @@ class Workspace:
             self._reader_id, self.blind = row.id, row.blind
         self.intake = Intake(self._database, self.archive, self._reader_id)
         self.reports = reports.ReportStore(self._database, self.suggestions, self._reader_id, self.reader)
+        self.similar = SimilarStore(self._database, self.archive)
         self.outbox = Outbox(self._database)
         self.queue = LabelQueue(self._database, self._reader_id)
         self.votes = VoteStore(self._database, self.archive, self._reader_id)

@@ -11,9 +11,10 @@ from engine.imaging.geometry import Box, Point
 from engine.imaging.scale import Scale
 from engine.tirads import Size
 from stn_viewer.review.box_editing import Grip, dragged, grip_at
+from stn_viewer.review.marks import Marks
 from stn_viewer.review.measurement import Axis, Measurement
 from stn_viewer.ui.image_view import ImageView
-from stn_viewer.ui.overlays import paint_box, paint_caliper
+from stn_viewer.ui.overlays import paint_box, paint_caliper, paint_heat, paint_outline, paint_proposal
 
 _REACH_PX = 7
 _Cursor = Qt.CursorShape
@@ -47,6 +48,7 @@ class _Drag:
 
 class Canvas(ImageView):
     pressed = Signal()
+    clicked = Signal(object)  # a point, with the box tool
     box_dragged = Signal(object)  # None while what has been drawn is empty
     box_dropped = Signal(object)
     caliper_dropped = Signal(object, object, object)  # its ends, and its axis if it had one
@@ -56,6 +58,7 @@ class Canvas(ImageView):
         super().__init__()
         self.box: Box | None = None
         self.calipers: list[Measurement] = []
+        self.marks = Marks()
         self.mm_scale = Scale()
         self.tool = Tool.BOX
         self.active = self.editable = False
@@ -105,6 +108,8 @@ class Canvas(ImageView):
 
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
         drag, self._drag = self._drag, None
+        if drag and not drag.moved and drag.tool is Tool.BOX:
+            self.clicked.emit(drag.start)
         if not (drag and drag.moved):
             return
         drag.end = self._on_image(event.position())
@@ -121,8 +126,10 @@ class Canvas(ImageView):
             return
         painter.save()
         painter.resetTransform()
+        if not (self._drag and self._drag.moved):
+            self._paint_marks(painter)
         if self.box:
-            sides = None if self.calipers else self.mm_scale.measure(self.box)
+            sides = None if self.calipers or self.marks.calipers else self.mm_scale.measure(self.box)
             text = " × ".join(str(Size.from_mm(mm)) for mm in sides) + " mm" if sides else ""
             paint_box(
                 painter, self.to_screen(self.box), text, active=self.active and self.editable and self.tool is Tool.BOX
@@ -135,6 +142,18 @@ class Canvas(ImageView):
             mm = self.mm_scale.length(drag.start, drag.end) if drag.tool is Tool.CALIPERS else None
             self._paint_line(painter, drag.start, drag.end, "" if mm is None else f"{Size.from_mm(mm)} mm")
         painter.restore()
+
+    def _paint_marks(self, painter: QPainter) -> None:
+        marks = self.marks
+        if marks.heat:
+            paint_heat(painter, self.to_screen(marks.heat.window), marks.heat.cells)
+        for place, each in enumerate(marks.proposals):
+            paint_proposal(painter, self.to_screen(each.box), "" if place else "Proposed [Enter]")
+        paint_outline(painter, [self.point_on_screen(point) for point in marks.outline])
+        for axis, (start, end) in marks.calipers:
+            if mm := self.mm_scale.length(start, end):
+                ends = self.point_on_screen(start), self.point_on_screen(end)
+                paint_caliper(painter, *ends, f"{axis} {Size.from_mm(mm)} mm?", "model")
 
     def _paint_line(self, painter: QPainter, start: Point, end: Point, text: str) -> None:
         paint_caliper(painter, self.point_on_screen(start), self.point_on_screen(end), text)

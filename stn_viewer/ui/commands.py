@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING
 
+from PySide6.QtCore import Qt
 from PySide6.QtGui import QAction, QKeySequence
 from PySide6.QtWidgets import QMainWindow, QMenu
 
@@ -31,6 +32,7 @@ class Command:
     run: Callable[[], object]
     needs_read: bool = True
     repeats: bool = False  # while its key is held
+    when_idle: bool = False  # its key is left to a field that is being typed in
 
 
 def commands(window: "MainWindow") -> Iterator[Command]:
@@ -59,6 +61,7 @@ def _edit(window: "MainWindow") -> Iterator[Command]:
     yield Command("Edit", "Redo", "Ctrl+Shift+Z Ctrl+Y", editor.redo, repeats=True)
     for tool, key in TOOL_KEYS.items():
         yield Command("Edit", f"{tool} tool", key, partial(window.use_tool, tool))
+    yield Command("Edit", "Take the proposed boxes or calipers", "Return Enter", window.take_proposed, when_idle=True)
     yield Command("Edit", "Remove the box or calipers", "Del", window.remove_drawing)
     for key, (dx, dy) in _DIRECTIONS.items():
         move, resize = partial(window.nudge_box, Grip.WHOLE), partial(window.nudge_box, Grip.RIGHT | Grip.BOTTOM)
@@ -80,6 +83,7 @@ def answer_commands(editor: Answering) -> Iterator[Command]:
 
 def _read(window: "MainWindow") -> Iterator[Command]:
     desk, editor = window.desk, window.desk.editor
+    yield Command("Nodule", "Accept all that are sound", "Ctrl+A `", editor.accept_all)
     yield from answer_commands(editor)
     yield Command("Nodule", "Type the size", "M", window.type_size)
     yield Command("Nodule", "Confirm the box's size", "N", editor.confirm_estimates)
@@ -113,6 +117,7 @@ def _view(window: "MainWindow") -> Iterator[Command]:
     yield Command("View", "More contrast", "Alt+Right", lambda: window.canvas.adjust(0, 2 * _STEP), repeats=True)
     yield Command("View", "Less contrast", "Alt+Left", lambda: window.canvas.adjust(0, -2 * _STEP), repeats=True)
     yield Command("View", "Reset the display", "Home", lambda: window.canvas.reset())
+    yield Command("View", "Next heat map", "F8", desk.explain_next)
     yield Command("View", "Overlays", "O", window.toggle_overlays)
     yield Command("View", "Worklist", "F2", window.toggle_worklist, needs_read=False)
     for tab in range(window.tabs.count()):
@@ -149,4 +154,7 @@ def install(window: QMainWindow, table: list[Command]) -> dict[Command, QAction]
         action.setShortcuts([QKeySequence(keys) for keys in command.keys.split()])
         action.triggered.connect(lambda _=False, command=command: command.run())
         menu(command.menu).addAction(action)
+        if command.when_idle:
+            action.setShortcutContext(Qt.ShortcutContext.WidgetShortcut)
+            window.addAction(action)
     return actions

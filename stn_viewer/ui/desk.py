@@ -7,6 +7,7 @@ from PySide6.QtCore import Signal
 
 from engine.errors import UserError
 from engine.imaging.geometry import Plane
+from engine.tirads import Feature
 from stn_viewer.review.assessment import Assessment, assess
 from stn_viewer.review.open_read import OpenRead
 from stn_viewer.review.read import Read, ReadView
@@ -17,6 +18,7 @@ from stn_viewer.ui.background import Background
 from stn_viewer.ui.editor import Editor
 from stn_viewer.ui.model_client import ModelClient
 from stn_viewer.ui.notices import Notices
+from stn_viewer.ui.proposer import Proposer
 from stn_viewer.ui.suggester import Suggester
 
 Place = tuple[int, int | None]  # a study, and the read to show in it
@@ -39,6 +41,8 @@ class Desk(Notices):
         self.editor = Editor(self)
         self.suggester = Suggester(model, workspace.suggestions, self)
         self.suggester.problem.connect(self.problem)
+        self.proposer = Proposer(model, self)
+        self.explained: Feature | None = None  # whose heat map is on show
         self._dragging: tuple[Plane, ReadView] | None = None
         model.restarted.connect(
             lambda: self.problem.emit("The model process stopped, and was restarted. Your read is saved.")
@@ -55,6 +59,10 @@ class Desk(Notices):
         """The saved read, with any box that is in mid-drag."""
         read = self.opened.read if self.opened else Read()
         return read.with_view(*self._dragging) if self._dragging else read
+
+    @property
+    def is_dragging(self) -> bool:
+        return self._dragging is not None
 
     @property
     def assessment(self) -> Assessment:
@@ -117,7 +125,7 @@ class Desk(Notices):
     def select(self, nodule: OpenRead) -> None:
         if self.study and any(each is self.opened for each in self.study.nodules):
             self.leaving.emit()
-        self.opened = nodule
+        self.opened, self.explained = nodule, None
         self.active_plane = next(iter(nodule.read.views), Plane.TRANSVERSE)
         self.refresh()
 
@@ -138,6 +146,13 @@ class Desk(Notices):
         read = Read(views.get(Plane.TRANSVERSE), views.get(Plane.LONGITUDINAL), calibrations=self.read.calibrations)
         study_id = study.summary.study_id
         self.open_with(lambda: (study_id, self.workspace.add_nodule(study_id, read)))
+
+    def explain_next(self) -> None:
+        """Each feature's heat map in turn, and then none."""
+        suggested = self.suggester.suggestion.features if self.suggester.suggestion else {}
+        turns = [*(feature for feature, each in suggested.items() if each.source == "model"), None]
+        self.explained = turns[(turns.index(self.explained) + 1) % len(turns)] if self.explained in turns else None
+        self.changed.emit()
 
     def activate(self, plane: Plane) -> None:
         self.active_plane = plane

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import reduce
 from typing import TYPE_CHECKING, Any
 
 from engine.imaging.geometry import Plane, Point
@@ -11,6 +12,7 @@ from stn_viewer.review.measurement import Axis, Caliper
 from stn_viewer.review.measuring import calibrated, calipers_on, with_caliper
 from stn_viewer.review.read import Pole, Read, ReadView
 from stn_viewer.review.records import Picture
+from stn_viewer.review.trust import with_trusted
 
 if TYPE_CHECKING:
     from stn_viewer.ui.desk import Desk
@@ -109,6 +111,26 @@ class Editor:
             self._desk.problem.emit(f"The model says only “{descriptor.phrase}”. Choose which.")
         else:
             self.edit(f"accept {feature}", lambda read: read.with_answer(feature, value))
+
+    def accept_all(self) -> None:
+        desk, suggester = self._desk, self._desk.suggester
+        if suggester.suggestion and suggester.is_current:
+            findings, left = with_trusted(desk.read.findings, suggester.suggestion)
+            if self.edit("accept all", lambda read: replace(read, findings=findings)) and left:
+                desk.busy.emit("Left for you: " + ", ".join(f"{feature} ({why})" for feature, why in left.items()))
+
+    def take_boxes(self, views: dict[Plane, ReadView]) -> None:
+        self.edit(
+            "proposed box", lambda read: reduce(lambda so_far, each: so_far.with_view(*each), views.items(), read)
+        )
+
+    def take_calipers(self, calipers: list[tuple[Axis, Caliper]]) -> None:
+        def measured(read: Read) -> Read:
+            for axis, caliper in calipers:
+                read = with_caliper(read, self._picture(caliper.image_id), caliper, axis)
+            return read
+
+        self.edit("proposed calipers", measured)
 
     def set_location(self, location: Location, pole: Pole | None = None) -> None:
         read = self._desk.read

@@ -27,6 +27,7 @@ from stn_viewer.ui.report_panel import ReportPanel
 from stn_viewer.ui.reporter import Reporter
 from stn_viewer.ui.result_cards import ModelCard, ReaderCard
 from stn_viewer.ui.shortcut_sheet import ShortcutSheet
+from stn_viewer.ui.similar_panel import SimilarPanel
 from stn_viewer.ui.thyroid_map import ThyroidMap
 from stn_viewer.ui.widgets import button, column, label, row, scrolling
 from stn_viewer.ui.worklist_panel import WorklistPanel
@@ -49,7 +50,7 @@ class MainWindow(QMainWindow):
         self.patient, self.filmstrip = PatientBar(desk, self.use_tool), Filmstrip(desk, self.browser)
         self.panes = {plane: Pane(desk, self.browser, self.importer, plane) for plane in Plane}
         self.features, self.place, self.history = FeaturePanel(desk), PlacePanel(desk), HistoryPanel(desk)
-        self.report = ReportPanel(desk, self.reporter, self.pacs)
+        self.report, self.similar = ReportPanel(desk, self.reporter, self.pacs), SimilarPanel(desk)
         self.reader_card, self.model_card = ReaderCard(desk, self.reporter.sign), ModelCard(desk)
         self.annotating: AnnotatingWindow | None = None
         self.importer.table_offered.connect(lambda path: self.annotate().offer_import(path))
@@ -109,6 +110,17 @@ class MainWindow(QMainWindow):
         if self.canvas.box and self.canvas.overlays:  # never one that is out of sight
             self.desk.editor.nudge_box(grip, dx, dy)
 
+    def take_proposed(self) -> None:
+        """From both panes at once, unless they show one image, whose halves could be either plane."""
+        apart = len({self.browser.source(plane) for plane in Plane}) > 1
+        panes = [pane for plane, pane in self.panes.items() if apart or plane is self.desk.active_plane]
+        if calipers := [each for pane in self.panes.values() for each in pane.proposed_calipers()]:
+            self.desk.editor.take_calipers(calipers)
+        elif views := {pane.plane: view for pane in panes if (view := pane.proposed_view())}:
+            self.desk.editor.take_boxes(views)
+            if not apart:
+                self.desk.activate(self.desk.active_plane.other)
+
     def remove_drawing(self) -> None:
         if self.canvas.tool is Tool.CALIPERS and self.canvas.calipers:
             self.desk.editor.remove_calipers(self.desk.active_plane)
@@ -131,6 +143,7 @@ class MainWindow(QMainWindow):
     def escape(self) -> None:
         self.setFocus()
         self.banner.hide()
+        self.desk.explained = None
         self.canvas.cancel_drag()
         self.browser.back_to_nodule()
 
@@ -163,6 +176,7 @@ class MainWindow(QMainWindow):
         if self.annotating:
             self.annotating.shut_down()
         self.browser.pause()
+        self.similar.shut_down()
         for part in (self.pacs, self.importer, self.browser.frames, self.desk):
             part.close()
         event.accept()
@@ -200,7 +214,7 @@ class MainWindow(QMainWindow):
         self.tabs.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.tabs.setFixedWidth(_RIGHT_WIDTH)
         pages = {"Features": (self.features, self.place, None), "History": (self.history,), "Report": (self.report,)}
-        for title, panels in pages.items():
+        for title, panels in (pages | {"Similar": (self.similar,)}).items():
             self.tabs.addTab(scrolling(*panels), title)
         self.setCentralWidget(body := QWidget())
         body.setLayout(row(self._left, middle, self.tabs, spacing=0))

@@ -1,15 +1,24 @@
-"""The app's end of the model process: starts it, restarts it, and sends it only the newest question."""
+"""The app's end of the model process: starts it, restarts it, and sends it only the newest question of each kind."""
 
 import sys
+from collections.abc import Hashable
 from pathlib import Path
+from typing import NamedTuple
 
 from PySide6.QtCore import QObject, QProcess, QTimer, Signal
 
 from engine.data.sample import View
-from engine.inference.protocol import Message, Request, Status
+from engine.imaging.geometry import Point
+from engine.inference.protocol import Message, Request, Status, Task
 
 _MOST_RESTARTS = 3
 _ANSWER_WITHIN_MS = 60_000
+
+
+class _Question(NamedTuple):
+    tag: object
+    request: Request
+    lane: Hashable
 
 
 class ModelClient(QObject):
@@ -30,8 +39,8 @@ class ModelClient(QObject):
         self.process.errorOccurred.connect(self._could_not_start)
         self._watchdog = QTimer(self, singleShot=True, interval=_ANSWER_WITHIN_MS)
         self._watchdog.timeout.connect(self.process.kill)
-        self._waiting: tuple[object, tuple[View, ...]] | None = None
-        self._sent: tuple[object, tuple[View, ...]] | None = None
+        self._waiting: dict[Hashable, _Question] = {}
+        self._sent: _Question | None = None
         self._number = self._restarts = 0
 
     def start(self) -> None:
@@ -47,16 +56,27 @@ class ModelClient(QObject):
 
     def stop(self) -> None:
         self._watchdog.stop()
-        self._waiting, self._sent = self._waiting or self._sent, None
+        if self._sent:
+            self._waiting.setdefault(self._sent.lane, self._sent)
+            self._sent = None
         if self.process.state() != QProcess.ProcessState.NotRunning:
             self.process.blockSignals(True)
             self.process.kill()
             self.process.waitForFinished()
             self.process.blockSignals(False)
 
-    def ask(self, tag: object, views: tuple[View, ...]) -> None:
-        """Replaces any question that has not been sent yet."""
-        self._waiting = tag, views
+    def ask(
+        self,
+        tag: object,
+        views: tuple[View, ...],
+        task: Task = Task.SUGGEST,
+        point: Point = (0, 0),
+        asker: Hashable = None,
+    ) -> None:
+        """Replaces that asker's last question of this kind, if it has not been sent yet."""
+        self._number += 1
+        request = Request(number=self._number, views=views, task=task, point=point)
+        self._waiting[task, asker] = _Question(tag, request, (task, asker))
         self._send()
 
     def _point_at(self, model: Path) -> None:
@@ -70,9 +90,9 @@ class ModelClient(QObject):
 
     def _send(self) -> None:
         if self._waiting and not self._sent and self.status.state == "ready":
-            self._sent, self._waiting = self._waiting, None
-            self._number += 1
-            self.process.write(Request(number=self._number, views=self._sent[1]).model_dump_json().encode() + b"\n")
+            urgent = min(self._waiting.values(), key=lambda each: list(Task).index(each.request.task))
+            self._sent = self._waiting.pop(urgent.lane)
+            self.process.write(urgent.request.model_dump_json().encode() + b"\n")
             self._watchdog.start()
 
     def _read(self) -> None:
@@ -80,8 +100,8 @@ class ModelClient(QObject):
             body = Message.model_validate_json(bytes(self.process.readLine().data())).body
             if isinstance(body, Status):
                 self._set_status(body)
-            elif self._sent and body.number == self._number:
-                (tag, _), self._sent, self._restarts = self._sent, None, 0
+            elif self._sent and body.number == self._sent.request.number:
+                tag, self._sent, self._restarts = self._sent.tag, None, 0
                 self._watchdog.stop()
                 self._send()
                 self.answered.emit(tag, body)

@@ -6,15 +6,18 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QFrame, QLineEdit, QStackedWidget, QWidget
 
 from engine.imaging.geometry import Box, Plane, Point
+from stn_viewer.review.marks import Marks
 from stn_viewer.review.measurement import Axis, Caliper
 from stn_viewer.review.measuring import calipers_on, scale_of
 from stn_viewer.review.read import ReadView
+from stn_viewer.review.records import Picture
 from stn_viewer.ui.answer_keys import GIVE_KEYS
 from stn_viewer.ui.browser import Browser
 from stn_viewer.ui.canvas import Canvas, Tool
 from stn_viewer.ui.desk import Desk
 from stn_viewer.ui.dialogs import Sheet, choose_files
 from stn_viewer.ui.importer import Importer
+from stn_viewer.ui.pane_marks import PaneMarker
 from stn_viewer.ui.widgets import ElidedLabel, button, column, label, row, set_role
 
 
@@ -25,7 +28,7 @@ class Pane(QFrame):
         super().__init__()
         self._desk, self._browser, self._importer, self.plane = desk, browser, importer, plane
         self._shown: object = None
-        self.canvas = Canvas()
+        self.canvas, self._marker = Canvas(), PaneMarker(desk, plane)
         self.title, self.file_name, self.hint = label(role="heading"), ElidedLabel("small"), ElidedLabel("small")
         self.share = button("Same image (split screen)", partial(desk.editor.share_image, plane))
         self.invitation = label(role="muted")
@@ -40,11 +43,14 @@ class Pane(QFrame):
         self.setLayout(column(header, self._stack, row(self.hint, margin=4), spacing=0, margin=1))
 
         self.canvas.pressed.connect(self._take_over)
+        self.canvas.clicked.connect(self._click)
         self.canvas.box_dragged.connect(self._drag_box)
         self.canvas.box_dropped.connect(self._drop_box)
         self.canvas.caliper_dropped.connect(self._drop_caliper)
         self.canvas.ruler_dropped.connect(self._ask_length)
         browser.changed.connect(self.refresh)
+        desk.proposer.changed.connect(self.refresh)
+        desk.suggester.changed.connect(lambda: self.refresh() if desk.explained else None)
         self.refresh()
 
     @property
@@ -62,8 +68,9 @@ class Pane(QFrame):
         desk, canvas, read = self._desk, self.canvas, self._desk.read
         source, entry = self._browser.source(self.plane), self._browser.entry(self.plane)
         if (shown := (desk.opened, source)) != self._shown:
-            self._shown = shown
+            self._shown, self._marker.clicked = shown, None
             canvas.cancel_drag()  # a drag begun on one nodule or frame must not end on another
+        canvas.marks = Marks()
         view = read.views.get(self.plane)
         own = view if view and view.source == source else None
         canvas.active = desk.active_plane is self.plane
@@ -82,9 +89,43 @@ class Pane(QFrame):
         canvas.editable, canvas.mm_scale = desk.can_edit and exact is not None, scale_of(read, decoded[0])
         canvas.box = own.box if own and exact else None
         canvas.calipers = calipers_on(read, source) if own and exact else []
+        canvas.marks = self._marks(decoded[0], source) if exact else Marks()
         canvas.viewport().update()
         frame = [f"Frame {source[1] + 1} of {entry.frames}"] if entry.frames > 1 else []
         self.hint.setText(" · ".join(filter(None, [*frame, self._advice(own is not None)])))
+
+    def proposed_view(self) -> ReadView | None:
+        source = self._browser.adopt(self.plane) if self.canvas.marks.proposals else None
+        return ReadView(*source, self.canvas.marks.proposals[0].box) if source else None
+
+    def proposed_calipers(self) -> list[tuple[Axis, Caliper]]:
+        source = self._browser.source(self.plane)
+        return [(axis, Caliper(*source, *line)) for axis, line in self.canvas.marks.calipers] if source else []
+
+    def _marks(self, picture: Picture, source: tuple[int, int]) -> Marks:
+        desk, canvas = self._desk, self.canvas
+        if desk.blind or desk.is_dragging or self._browser.is_playing or not (canvas.overlays and desk.study):
+            return Marks()
+        if canvas.box:
+            measuring = canvas.editable and canvas.tool is Tool.CALIPERS and bool(canvas.mm_scale.measure(canvas.box))
+            return self._marker.around(picture, source[1], canvas.box, measuring=measuring)
+        own = desk.read.views.get(self.plane)
+        if not canvas.editable or canvas.tool is not Tool.BOX or (own and own.box):  # one key never replaces a box
+            return Marks()
+        views = (view for nodule in desk.study.present for view in nodule.read.views.values())
+        taken = [view.box for view in views if view.box and view.source == source]
+        return self._marker.proposals(picture, source[1], taken)
+
+    def _click(self, point: Point) -> None:
+        """In a proposal, it takes that. Elsewhere, it asks for one."""
+        if self.canvas.box:
+            return
+        x, y = map(round, point)
+        hit = next((each.box for each in self.canvas.marks.proposals if each.box.holds(Box(x, y, x, y))), None)
+        self._marker.clicked = None if hit else point
+        if hit:
+            self._drop_box(hit)
+        self.refresh()
 
     def _invite(self) -> None:
         self._stack.setCurrentWidget(self._empty)
@@ -98,13 +139,15 @@ class Pane(QFrame):
     def _advice(self, is_own: bool) -> str:
         canvas = self.canvas
         if not self._desk.can_edit:
-            return ""
+            return canvas.marks.hint
         if not canvas.overlays:
             return "Overlays are hidden. O shows them."
         if canvas.tool is Tool.RULER:
             return "Drag between two marks of the ruler."
-        if not is_own:
+        if not is_own and not self._marker.clicked:
             return "Press " + " or ".join(f"{key} for {plane}" for plane, key in GIVE_KEYS.items())
+        if canvas.marks.hint:
+            return canvas.marks.hint
         if not canvas.mm_scale.regions and (canvas.box or canvas.tool is Tool.CALIPERS):
             return f"No millimetres: {canvas.mm_scale.why_unmeasured}."
         if canvas.tool is Tool.CALIPERS:

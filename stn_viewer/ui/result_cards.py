@@ -9,8 +9,15 @@ from PySide6.QtWidgets import QFrame, QProgressBar
 from engine.inference.suggestion import Suggestion
 from stn_viewer.review.assessment import Assessment
 from stn_viewer.review.report import advice_for
+from stn_viewer.review.trust import LEAST_KAPPA, LEAST_PROBABILITY, pivotal_doubt
 from stn_viewer.ui.desk import Desk
 from stn_viewer.ui.widgets import button, column, label, percent, points_text, row, sentence, set_role
+
+_UNFAMILIAR = "Unlike the images that this model learned from."
+_ACCEPT_ALL_TIP = (
+    f"Ctrl+A. Takes each unanswered feature whose kappa is at least {LEAST_KAPPA} "
+    f"and whose probability is at least {LEAST_PROBABILITY:.0%}."
+)
 
 
 class Card(QFrame):
@@ -81,7 +88,13 @@ class ModelCard(Card):
         self.progress = QProgressBar(textVisible=False)
         self.retry = button("Try again", desk.model.start)
         self.body.insertWidget(2, self.progress)
-        self.headline.addWidget(self.retry)
+        self.accept_all = button("Accept all", desk.editor.accept_all, "accept", _ACCEPT_ALL_TIP)
+        self.why = button("Why?", desk.explain_next, "accept", "Each feature's heat map in turn (F8)")
+        self.warning = label(role="model", wrap=True)
+        self.body.insertWidget(3, self.warning)
+        for each in (self.retry, self.why, self.accept_all):
+            self.headline.addWidget(each)
+        desk.changed.connect(self._refresh)
         desk.suggester.changed.connect(self._refresh)
         desk.blind_changed.connect(self._refresh)
         self._refresh()
@@ -93,6 +106,7 @@ class ModelCard(Card):
         self.retry.setToolTip(f"<p>{escape(sentence(status.text))}</p>")
         self.progress.setVisible(status.percent is not None)
         self.progress.setValue(status.percent or 0)
+        self._refresh_trust(suggester.suggestion)
         if self._desk.blind:
             self.fill(None, "Blind mode", "The model and other readers are hidden. F7 shows them.")
         elif suggestion := suggester.suggestion:
@@ -110,6 +124,16 @@ class ModelCard(Card):
             self.fill(None, "No suggestion", sentence(suggester.refusal))
         else:
             self.fill(None, "Looking…" if suggester.has_boxes else "Draw a box around the nodule.")
+
+    def _refresh_trust(self, suggestion: Suggestion | None) -> None:
+        desk, warning = self._desk, ""
+        if suggestion:
+            size = None if desk.read.biopsy else desk.assessment.size
+            warning = _UNFAMILIAR if suggestion.unfamiliar else pivotal_doubt(desk.read.findings, suggestion, size)
+        self.warning.setText(warning)
+        self.warning.setVisible(bool(warning))
+        self.why.setVisible(suggestion is not None)
+        self.accept_all.setVisible(suggestion is not None and desk.can_edit)
 
 
 def _level_odds(suggestion: Suggestion) -> str:

@@ -71,7 +71,9 @@ class Suggester(QObject):
             return False
         return self._answered.subject == self._wanted.subject and self._model.status.state == "ready"
 
-    def _take(self, question: Question, answer: Answer) -> None:
+    def _take(self, question: object, answer: Answer) -> None:
+        if not isinstance(question, Question):
+            return
         if question == self._wanted or (
             self._wanted and question.subject == self._wanted.subject and not self.is_current
         ):
