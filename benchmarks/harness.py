@@ -19,12 +19,6 @@ from stn_viewer.ui.model_client import ModelClient
 from stn_viewer.ui.theme import apply_theme
 
 
-def milliseconds(job: Callable[[], object]) -> float:
-    start = time.perf_counter()
-    job()
-    return 1000 * (time.perf_counter() - start)
-
-
 def wait(condition: Callable[[], object]) -> None:
     while not condition():
         QApplication.processEvents(QEventLoop.ProcessEventsFlag.WaitForMoreEvents)

@@ -11,9 +11,10 @@ from dataclasses import replace
 from pathlib import Path
 from statistics import median
 
-from harness import Heartbeat, milliseconds, open_window, wait
+from harness import Heartbeat, open_window, wait
 from PySide6.QtGui import QKeySequence
 from PySide6.QtTest import QTest
+from timing import milliseconds
 
 from engine.cli import say
 from engine.data.sample import Sample

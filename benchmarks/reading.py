@@ -6,8 +6,9 @@ from dataclasses import replace
 from multiprocessing import get_context
 from pathlib import Path
 
-from harness import Heartbeat, milliseconds, open_window, resident_mb, wait
+from harness import Heartbeat, open_window, resident_mb, wait
 from PIL import Image
+from timing import milliseconds
 
 from engine.data.phantom.files import write_phantoms
 from engine.data.phantom.nodule import random_nodule

@@ -7,10 +7,11 @@ from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
-from harness import Heartbeat, milliseconds, open_window, wait
+from harness import Heartbeat, open_window, wait
 from PIL import Image
 from pydicom import dcmread, encaps, uid
 from pydicom.pixels import pixel_array
+from timing import milliseconds
 
 from engine.data.phantom.files import write_phantoms
 from engine.data.phantom.nodule import random_nodule

@@ -14,8 +14,8 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-from harness import milliseconds
 from sqlalchemy import insert, select, text
+from timing import milliseconds
 
 from engine.data.phantom.files import write_phantoms
 from engine.data.phantom.nodule import random_nodule
