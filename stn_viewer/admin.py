@@ -15,9 +15,13 @@ from typing import Any
 from engine import cli
 from engine.errors import Problems, UserError
 from stn_viewer import admin_labels
+from stn_viewer.store.backup import backup_file
 from stn_viewer.store.label_intake import holds_labels
+from stn_viewer.store.layout import DATABASE_FILE
+from stn_viewer.store.restoring import restore
 from stn_viewer.store.team import Team, join_team
-from stn_viewer.store.workspace import DATABASE_FILE, Workspace, default_home, is_workspace
+from stn_viewer.store.verification import Checked
+from stn_viewer.store.workspace import Workspace, default_home, is_workspace
 
 
 def _demo(workspace: Workspace, _options: argparse.Namespace) -> list[str]:
@@ -41,6 +45,26 @@ def _import(workspace: Workspace, options: argparse.Namespace) -> list[str]:
     counts = {"added": result.added, "already_there": result.already_there, "failed": len(result.failures)}
     print(json.dumps({"studies": len(result.study_ids), **counts}))
     return failures + (result.failures or ([] if result.study_ids else [f"{paths[0]}: it holds no images"]))
+
+
+def _reported(checked: Checked, **facts: str) -> list[str]:
+    print(json.dumps({**facts, **checked.counts, "faults": len(checked.problems.found)}))
+    return checked.problems.found
+
+
+def _verify(workspace: Workspace, _options: argparse.Namespace) -> list[str]:
+    """Check the database, and every image, read, signed report and model."""
+    return _reported(workspace.verify())
+
+
+def _backup(workspace: Workspace, options: argparse.Namespace) -> list[str]:
+    """Write the whole workspace to one zip. The app can stay open."""
+    return _reported(workspace.back_up(file := backup_file(options.out)), backup=str(file))
+
+
+def _restore(workspace: Workspace, _options: argparse.Namespace) -> list[str]:
+    """Make a new workspace from a backup, and verify it. Nothing is ever overwritten."""
+    return _reported(workspace.verify(), restored=str(workspace.home))
 
 
 def _join(home: Path, options: argparse.Namespace) -> None:
@@ -90,7 +114,7 @@ def _administer() -> None:
     parser.add_argument("--home", type=Path, metavar="DIR", help="the workspace (default: the app's own)")
     choices = parser.add_subparsers(required=True, metavar="JOB")
     parser.add_argument("--for-app", action="store_true", help=argparse.SUPPRESS)
-    every: tuple[Any, ...] = (_demo, _import, _export_reports, *admin_labels.JOBS, _join)
+    every: tuple[Any, ...] = (_demo, _import, _export_reports, _verify, _backup, _restore, *admin_labels.JOBS, _join)
     jobs = {job: choices.add_parser(job.__name__.strip("_").replace("_", "-"), help=job.__doc__) for job in every}
     for job, own in jobs.items():
         own.set_defaults(job=job)
@@ -98,6 +122,8 @@ def _administer() -> None:
     jobs[_import].add_argument("--reader", metavar="NAME", help="whose labels they are (default: the table's name)")
     cli.add_layout_options(jobs[_import])
     jobs[_export_reports].add_argument("out", type=Path, metavar="OUT")
+    jobs[_backup].add_argument("out", type=Path, metavar="OUT", help="a new file, or a folder to put one in")
+    jobs[_restore].add_argument("file", type=Path, metavar="FILE")
     jobs[_join].add_argument("url", metavar="URL", help="postgresql://USER@HOST:5432/NAME")
     jobs[_join].add_argument("folder", type=Path, metavar="FOLDER")
     admin_labels.add_options(jobs)
@@ -109,6 +135,8 @@ def _administer() -> None:
     if options.job is _join:
         _join(home, options)
         return
+    if options.job is _restore:
+        restore(options.file, home)
     if options.job not in (_demo, _import) and not is_workspace(home):
         raise UserError(f"{home} is not a workspace")
     with closing(Workspace(home)) as workspace:

@@ -15,9 +15,10 @@ from stn_viewer.review.freezing import by_patient, to_freeze
 from stn_viewer.review.model_comparison import ModelComparison
 from stn_viewer.store.arrivals import readable
 from stn_viewer.store.label_intake import ImportedLabels
+from stn_viewer.store.layout import TRAINING_FILE
 from stn_viewer.store.workspace import Workspace
 
-SETTINGS_FILE = "training.toml"
+SETTINGS_FILE = TRAINING_FILE
 
 
 def import_labels(workspace: Workspace, options: argparse.Namespace, path: Path) -> list[str]:

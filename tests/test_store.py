@@ -24,11 +24,12 @@ from stn_viewer.review.measurement import Axis, Caliper
 from stn_viewer.review.measuring import with_caliper
 from stn_viewer.review.read import Pole
 from stn_viewer.review.records import Status
-from stn_viewer.store.database import LATEST_REVISION, MIGRATIONS
+from stn_viewer.store.layout import DATABASE_FILE
 from stn_viewer.store.reads import ChangedElsewhere
+from stn_viewer.store.schema import LATEST_REVISION, MIGRATIONS
 from stn_viewer.store.tables import Table
 from stn_viewer.store.team import Team, join_team
-from stn_viewer.store.workspace import DATABASE_FILE, Workspace
+from stn_viewer.store.workspace import Workspace
 
 TR4 = Findings("solid", "hypoechoic", "wider_than_tall", "smooth", "none")
 

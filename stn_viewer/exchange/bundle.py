@@ -1,14 +1,13 @@
 """A signed report in every form, as files."""
 
 import re
-import tempfile
 from pathlib import Path
 
-from engine.errors import UserError
 from stn_viewer.exchange.pdf import report_pdf
 from stn_viewer.exchange.structured_report import dicom_objects
 from stn_viewer.exchange.text import report_text
 from stn_viewer.store.documents import Document
+from stn_viewer.store.scratch import publish, scratch_in, writing_to
 
 
 def folder_name(document: Document) -> str:
@@ -25,17 +24,15 @@ def write_bundle(document: Document, parent: Path) -> Path:
     folder = parent / folder_name(document)
     if folder.exists():
         return folder
-    try:
+    with writing_to(parent):
         parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=parent, prefix=".writing-") as scratch:
-            (staged := Path(scratch) / "report").mkdir(mode=0o700)
+        with scratch_in(parent) as scratch:
+            (staged := scratch / "report").mkdir(mode=0o700)
             (staged / "report.txt").write_text(report_text(document.signed, document.addenda), encoding="utf-8")
             (staged / "report.pdf").write_bytes(report_pdf(document))
             *images, report = dicom_objects(document)
             report.save_as(staged / "report.dcm")
             for number, image in enumerate(images, 1):
                 image.save_as(staged / f"image-{number}.dcm")
-            staged.rename(folder)
-    except OSError as error:
-        raise UserError(f"{parent} could not be written to: {error.strerror}") from error
+            publish(staged, folder)
     return folder

@@ -4,7 +4,6 @@ import csv
 import hashlib
 import json
 import shutil
-import tempfile
 from collections import Counter
 from collections.abc import Iterable, Sequence, Set
 from dataclasses import dataclass, field, replace
@@ -31,6 +30,7 @@ from stn_viewer.review.case import Case
 from stn_viewer.review.freezing import by_patient, is_frozen
 from stn_viewer.review.labels import Stage, Vote, standing
 from stn_viewer.store.label_set import Pseudonyms
+from stn_viewer.store.scratch import scratch_in
 from stn_viewer.store.workspace import Workspace
 
 TEST_FOLDER, PROVENANCE_FILE = "frozen-test-set", "provenance.csv"
@@ -66,9 +66,9 @@ def export_labels(workspace: Workspace, out: Path, *, identified: bool = False) 
     if not (cases := workspace.label_set.cases()):
         raise UserError("there are no labels to export; import a table, or sign a study")
     out.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=out.parent, prefix=".exporting-") as scratch:
-        (folder := Path(scratch, "export")).mkdir(mode=0o700)
-        staged = _stage(cases, Path(scratch), workspace.label_set.pseudonyms(), identified)
+    with scratch_in(out.parent) as scratch:
+        (folder := scratch / "export").mkdir(mode=0o700)
+        staged = _stage(cases, scratch, workspace.label_set.pseudonyms(), identified)
         patients = by_patient(cases, lookalikes(staged.prints, staged.owners))
         frozen = {case.case_id: case for patient in patients if is_frozen(patient) for case in patient}
         workspace.label_set.freeze(frozen.values())

@@ -1,7 +1,6 @@
 """Running the engine's commands on the labelling set. Each runs in a process of its own, which has the torch."""
 
 import json
-import tempfile
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -22,6 +21,7 @@ from stn_viewer.review.case import Case
 from stn_viewer.review.doubt import Opinion
 from stn_viewer.review.freezing import by_patient, is_frozen, was_seen
 from stn_viewer.review.model_comparison import Answers, ModelComparison, compare
+from stn_viewer.store.scratch import scratch_in
 from stn_viewer.store.workspace import Workspace
 
 
@@ -57,11 +57,11 @@ class ModelRuns:
     def update(self, options: Sequence[str]) -> ModelComparison:
         """Export, train and compare. Nothing is promoted."""
         self._frozen_patients()
-        with tempfile.TemporaryDirectory(dir=self.workspace.home, prefix=".training-") as scratch:
+        with scratch_in(self.workspace.home) as scratch:
             say("Exporting the labels")
-            export_labels(self.workspace, data := Path(scratch, "labels"))
+            export_labels(self.workspace, data := scratch / "labels")
             say("Training")
-            model = Path(scratch, "model")
+            model = scratch / "model"
             if not self._run("engine.train", [f"--data={data}", f"--out={model}", *options]):
                 raise UserError("training failed, and the model in use is as it was")
             kept = self.workspace.models.keep(model)
@@ -125,7 +125,7 @@ class ModelRuns:
         if not cases:
             return []
         with self.workspace.archive.scratch() as scratch, progress("Predicting", total=len(cases)) as bar:
-            write_table(table := Path(scratch, "cases.csv"), map(_sample, cases))
+            write_table(table := scratch / "cases.csv", map(_sample, cases))
             output = self._run("engine.predict", [f"--data={table}", f"--model={model}"], bar.update)
         if len(lines := [json.loads(line) for line in output]) != len(cases):
             raise UserError("the model could not be run")

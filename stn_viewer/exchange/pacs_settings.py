@@ -9,8 +9,9 @@ from pydantic import Field, StringConstraints, ValidationError
 from engine.errors import UserError, first_line
 from engine.files import written_whole
 from engine.records import Record
+from stn_viewer.store.layout import PACS_FILE
+from stn_viewer.store.scratch import writing_to
 
-SETTINGS_FILE = "pacs.json"
 _Title = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=16, pattern=r"^[ -\[\]-~]+$")]
 
 
@@ -49,7 +50,7 @@ def checked_settings(values: dict[str, object]) -> PacsSettings:
 
 
 def load_settings(home: Path) -> PacsSettings | None:
-    path = home / SETTINGS_FILE
+    path = home / PACS_FILE
     try:
         return PacsSettings.model_validate_json(path.read_bytes()) if path.exists() else None
     except (ValidationError, OSError):
@@ -57,8 +58,10 @@ def load_settings(home: Path) -> PacsSettings | None:
 
 
 def save_settings(home: Path, settings: PacsSettings | None) -> None:
-    if settings is None:
-        (home / SETTINGS_FILE).unlink(missing_ok=True)
-        return
-    with written_whole(home / SETTINGS_FILE) as partial:
-        partial.write_text(settings.model_dump_json(indent=2), encoding="utf-8")
+    with writing_to(path := home / PACS_FILE):
+        if settings is None:
+            path.unlink(missing_ok=True)
+            return
+        with written_whole(path) as partial:
+            partial.touch(mode=0o600)
+            partial.write_text(settings.model_dump_json(indent=2), encoding="utf-8")

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from pathlib import Path
 
 from engine.errors import UserError
 from engine.imaging.scan import Identity
@@ -16,11 +15,11 @@ def fetch_study(pacs: Pacs, workspace: Workspace, study: Identity, carry_on: Cal
     """Whatever arrived is kept, even if the transfer then failed."""
     with workspace.archive.scratch() as scratch:
         try:
-            unsent = pacs.retrieve(study.study_uid, Path(scratch))
+            unsent = pacs.retrieve(study.study_uid, scratch)
             trouble = [f"the PACS could not send {unsent} of its files"] if unsent else []
         except UserError as error:
             trouble = [str(error)]
-        result = workspace.intake.studies([Path(scratch)], carry_on)
+        result = workspace.intake.studies([scratch], carry_on)
     if not (result.study_ids or result.failures or trouble):
         trouble = ["the PACS sent no images"]
     result.failures += [f"The study of {study.study_date or 'no date'}: {each}" for each in trouble]

@@ -1,36 +1,50 @@
 """Opening the SQLite file or a team's PostgreSQL, and bringing it up to date."""
 
 import os
+import sqlite3
 import ssl
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import URL, Connection, Engine, create_engine, event, inspect, text
+from sqlalchemy import URL, Connection, Engine, create_engine, event
 from sqlalchemy.exc import DBAPIError
 from sqlalchemy.orm import Session
 
 from engine.errors import UserError, first_line
+from stn_viewer.store.layout import BACKUPS_FOLDER, DATABASE_FILE
+from stn_viewer.store.schema import LATEST_REVISION, replace_rows, revision_of, upgrade
+from stn_viewer.store.scratch import publish, scratch_in, writing_to
 
-LATEST_REVISION = "0003"
-MIGRATIONS = Path(__file__).parent / "migrations"
 _LOCK_WAIT_SECONDS = 2
 _ANSWER_WITHIN_SECONDS = 30
 _WRITERS_LOCK = 0x53544E
+_SQLITE_CAUSES = {
+    sqlite3.SQLITE_BUSY: "it is locked by another program",
+    sqlite3.SQLITE_FULL: "the disk is full",
+    sqlite3.SQLITE_READONLY: "it is read-only",
+    sqlite3.SQLITE_CANTOPEN: "it cannot be opened; its folder may be read-only, or another user's",
+    sqlite3.SQLITE_IOERR: "the disk is full, or has a fault",
+    sqlite3.SQLITE_CORRUPT: "it is damaged; restore a backup",
+}
 
 
 class Database:
     """Writers take turns on either kind, so a check and the write that follows it are never parted."""
 
-    def __init__(self, where: Path | URL) -> None:
-        self._name = str(where) if isinstance(where, Path) else f"the database {where.database}"
+    def __init__(self, where: Path | URL, home: Path, name: str = "", *, may_be_new: bool = True) -> None:
+        """If it needs a migration, a copy of it goes into `home` first."""
+        self._name = name or (str(where) if isinstance(where, Path) else f"the database {where.database}")
         self.engine = _sqlite(where) if isinstance(where, Path) else _postgresql(where)
         try:
-            self._migrate()
+            self._migrate(home, may_be_new)
         except UserError:
-            self.engine.dispose()
+            self.close()
             raise
+
+    def close(self) -> None:
+        self.engine.dispose()
 
     @contextmanager
     def transaction(self, *, writing: bool = False) -> Iterator[Session]:
@@ -38,32 +52,64 @@ class Database:
             with Session(self.engine.execution_options(writing=writing)) as session, session.begin():
                 yield session
         except DBAPIError as error:
-            raise UserError(f"{self._name}: {_cause(error)}") from None
+            raise UserError(f"{self._name}: {_cause(error.orig or error)}") from None
 
-    def _migrate(self) -> None:
+    def snapshot(self, target: Path) -> None:
+        """All of it as of one moment, as a new SQLite file. Writers carry on meanwhile."""
+        target.touch(mode=0o600, exist_ok=False)
         with self.transaction() as session:
-            versioned = inspect(session.connection()).has_table("alembic_version")
-            revision = session.scalar(text("SELECT version_num FROM alembic_version")) if versioned else ""
-        if revision == LATEST_REVISION:
-            return
-        if revision and revision > LATEST_REVISION:
-            raise UserError(f"{self._name} is from a newer release of STN Viewer; upgrade to open it")
-        # Alembic is slow to import, and seldom needed.
-        from alembic import command
-        from alembic.config import Config
+            source = session.connection()
+            revision = revision_of(source)
+            try:
+                if isinstance(driver := source.connection.driver_connection, sqlite3.Connection):
+                    with closing(sqlite3.connect(target)) as file:
+                        driver.backup(file)
+                else:
+                    _convert(source, revision, target)
+            except (sqlite3.Error, DBAPIError) as error:
+                raise UserError(f"{self._name} could not be copied: {_cause(getattr(error, 'orig', error))}") from None
 
-        config = Config()
-        config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
+    def _migrate(self, home: Path, may_be_new: bool) -> None:
+        with self.transaction() as session:
+            if self._known_revision(session, may_be_new) == LATEST_REVISION:
+                return
         with self.transaction(writing=True) as session:
-            config.attributes["connection"] = session.connection()
-            command.upgrade(config, "head")
+            # Asked again, since another copy of the app may have had the lock first.
+            if (revision := self._known_revision(session, may_be_new)) not in ("", LATEST_REVISION):
+                self._set_aside(home, revision)
+            upgrade(session.connection(), LATEST_REVISION)
+
+    def _known_revision(self, session: Session, may_be_new: bool) -> str:
+        if (revision := revision_of(session.connection())) > LATEST_REVISION:
+            raise UserError(f"{self._name} is from a newer release of STN Viewer; upgrade to open it")
+        if not (revision or may_be_new):
+            raise UserError(f"{self._name} has been emptied or lost; restore a backup into a new workspace")
+        return revision
+
+    def _set_aside(self, home: Path, revision: str) -> None:
+        with writing_to(backups := home / BACKUPS_FOLDER):
+            for folder in (home, backups):
+                folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            with scratch_in(home) as scratch:
+                self.snapshot(copy := scratch / DATABASE_FILE)
+                publish(copy, backups / f"revision-{revision}.sqlite3")
 
 
-def _cause(error: DBAPIError) -> str:
+def _convert(source: Connection, revision: str, target: Path) -> None:
+    engine = _sqlite(target)
+    try:
+        with engine.begin() as connection:
+            upgrade(connection, revision)
+            replace_rows(source, connection)
+    finally:
+        engine.dispose()
+
+
+def _cause(error: BaseException) -> str:
     """PostgreSQL's other fields quote the row, which is patient data."""
-    fields = error.orig.args[0] if error.orig and error.orig.args else None
+    fields = error.args[0] if error.args else None
     if not isinstance(fields, dict):
-        return first_line(error.orig or error)
+        return _SQLITE_CAUSES.get(getattr(error, "sqlite_errorcode", 0) & 0xFF) or first_line(error)
     return fields["M"] + ("; give the password in PGPASSWORD, or in the URL" if fields["C"] == "28P01" else "")
 
 

@@ -14,7 +14,7 @@ from stn_viewer.review.read import Read, ReadView
 from stn_viewer.review.records import StudySummary
 from stn_viewer.store import reads, studies
 from stn_viewer.store.archive import Archive
-from stn_viewer.store.arrivals import readable, take_in
+from stn_viewer.store.arrivals import all_arriving, arriving, readable
 from stn_viewer.store.database import Database
 from stn_viewer.store.tables import ReadRow, ViewRow
 from stn_viewer.store.unpacking import Candidate, candidates
@@ -45,9 +45,8 @@ class Intake:
         scans = [open_scan(path) for path in paths]
         with located(" and ".join(path.name for path in paths)):
             check_one_nodule(scans[0].identity, scans[-1].identity)
-        arrivals = [take_in(self._archive, path, scan) for path, scan in zip(paths, scans, strict=True)]
-        planes = assign_planes([f"{arrival.file_name} {arrival.scan.description}" for arrival in arrivals])
-        with self._database.transaction(writing=True) as session:
+        with all_arriving(self._archive, paths, scans) as arrivals, self._database.transaction(writing=True) as session:
+            planes = assign_planes([f"{arrival.file_name} {arrival.scan.description}" for arrival in arrivals])
             study = studies.study_for(session, arrivals)
             image_ids = [studies.image_for(session, study.id, arrival)[0] for arrival in arrivals]
             showing = select(ReadRow.id).filter_by(reader_id=self._reader_id).order_by(ReadRow.id)
@@ -70,13 +69,12 @@ class Intake:
                     "if they show one nodule, open both files together"
                 )
             check_one_nodule(summary.identity, scan.identity)
-        arrival = take_in(self._archive, path, scan)
-        with self._database.transaction(writing=True) as session:
+        with arriving(self._archive, path, scan) as arrival, self._database.transaction(writing=True) as session:
             return studies.image_for(session, summary.study_id, arrival)[0]
 
     def studies(self, paths: Sequence[Path], carry_on: Callable[[Imported], bool] = lambda _: True) -> Imported:
         """Every image in some files, folders, DICOMDIRs or zips. A bad file is noted, and the rest load."""
-        with self._archive.scratch() as scratch, candidates(paths, Path(scratch)) as found:
+        with self._archive.scratch() as scratch, candidates(paths, scratch) as found:
             result = Imported(len(found))
             unnamed: dict[PurePosixPath, int] = {}
             for candidate in found:
@@ -99,12 +97,14 @@ class Intake:
                 scan = open_scan(path)
             except UserError as error:
                 raise type(error)(str(error).removeprefix(f"{path}: ")) from error
-            arrival = take_in(self._archive, path, scan, candidate.name.name)
-        headerless = scan.identity.is_blank and not scan.instance_uid
-        with self._database.transaction(writing=True) as session:
-            study_id = unnamed.get(folder) if headerless else None
-            study_id = study_id or studies.study_for(session, [arrival], readable(folder.name) if headerless else "").id
-            is_new = studies.image_for(session, study_id, arrival)[1]
+            headerless = scan.identity.is_blank and not scan.instance_uid
+            label, study_id = (readable(folder.name), unnamed.get(folder)) if headerless else ("", None)
+            with (
+                arriving(self._archive, path, scan, candidate.name.name) as arrival,
+                self._database.transaction(writing=True) as session,
+            ):
+                study_id = study_id or studies.study_for(session, [arrival], label).id
+                is_new = studies.image_for(session, study_id, arrival)[1]
         if headerless:
             unnamed[folder] = study_id
         if study_id not in result.study_ids:

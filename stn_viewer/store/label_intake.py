@@ -24,7 +24,7 @@ from stn_viewer.review.labels import Kind, Label, Stage, Verdict
 from stn_viewer.review.records import ImageEntry
 from stn_viewer.store import cases, studies
 from stn_viewer.store.archive import Archive
-from stn_viewer.store.arrivals import take_in
+from stn_viewer.store.arrivals import Arrival, all_arriving
 from stn_viewer.store.database import Database
 from stn_viewer.store.documents import load_images
 from stn_viewer.store.reads import load_read
@@ -83,15 +83,28 @@ class LabelIntake:
             with located(view.image.name):
                 boxes.append(view.box and scan.fit(view.box))
         frames = [Frame(scan, view.frame) for view, scan in zip(sample.views, scans, strict=True)]
-        arrivals = [take_in(self._archive, view.image, scan) for view, scan in zip(sample.views, scans, strict=True)]
         label = Label(sample.findings, sample.location, sample.level, sample.size, tuple(boxes))
-        sources = [(arrival.content, view.frame) for view, arrival in zip(sample.views, arrivals, strict=True)]
-        case = _new_case(repr((sample.id, sources)), sample.id, sample.patient, frames)
-        case.credit, case.terms = dataset.credit, dataset.terms
+        with all_arriving(self._archive, [view.image for view in sample.views], scans) as arrivals:
+            sources = [(arrival.content, view.frame) for view, arrival in zip(sample.views, arrivals, strict=True)]
+            case = _new_case(repr((sample.id, sources)), sample.id, sample.patient, frames)
+            case.credit, case.terms = dataset.credit, dataset.terms
+            self._file(case, sample, arrivals, label, labeller, result)
 
+    def _file(
+        self,
+        case: CaseRow,
+        sample: Sample,
+        arrivals: list[Arrival],
+        label: Label,
+        labeller: str,
+        result: ImportedLabels,
+    ) -> None:
         with self._database.transaction(writing=True) as session:
             if known := session.scalar(select(CaseRow).filter_by(key=case.key)):
                 known.links = list(dict.fromkeys([*known.links, *case.links]))
+                for view, arrival in zip(known.views, arrivals, strict=True):
+                    if view["sha256"] == arrival.sha256:  # which mends a lost copy
+                        arrival.keep()
             elif arrivals:
                 study_id = studies.study_for(session, arrivals, sample.id).id
                 image_ids = [studies.image_for(session, study_id, arrival)[0] for arrival in arrivals]

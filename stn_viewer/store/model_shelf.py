@@ -1,17 +1,18 @@
 """The workspace's models, and which is in use. None is ever deleted or overwritten."""
 
 import shutil
-import tempfile
 from pathlib import Path
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from engine.assets import starter_folder
-from engine.errors import UserError
+from engine.errors import Problems, UserError
 from stn_viewer.review.model_comparison import ModelComparison, Outcome
-from stn_viewer.store.archive import make_inside, share_like
+from stn_viewer.store.access import make_inside, share_like
 from stn_viewer.store.database import Database
+from stn_viewer.store.layout import MODELS_FOLDER
+from stn_viewer.store.scratch import publish, scratch_in, writing_to
 from stn_viewer.store.tables import ModelRow, PromotionRow, now
 
 _LATEST = select(PromotionRow).filter_by(rolled_back_by=None).order_by(PromotionRow.id.desc()).limit(1)
@@ -33,14 +34,29 @@ class ModelShelf:
     def keep(self, source: Path) -> Path:
         target = self._folder / _identity(source)
         if not target.exists():
-            make_inside(self._folder, shared=self._shared)
-            with tempfile.TemporaryDirectory(dir=self._folder, prefix=".incoming-") as scratch:
-                (staged := Path(scratch, "model")).mkdir()
-                for file in filter(Path.is_file, source.iterdir()):
-                    share_like(self._folder, Path(shutil.copyfile(file, staged / file.name)))
-                share_like(self._folder, staged)
-                staged.rename(target)
+            with writing_to(self._folder):
+                make_inside(self._folder, shared=self._shared)
+                with scratch_in(self._folder) as scratch:
+                    (staged := scratch / "model").mkdir()
+                    for file in filter(Path.is_file, source.iterdir()):
+                        share_like(self._folder, Path(shutil.copyfile(file, staged / file.name)))
+                    share_like(self._folder, staged)
+                    publish(staged, target)
         return target
+
+    def files(self) -> dict[str, Path]:
+        """By their place in a workspace."""
+        return {f"{MODELS_FOLDER}/{each.parent.name}/{each.name}": each for each in self._folder.glob("[!.]*/*")}
+
+    def check(self, problems: Problems) -> int:
+        """How many there are. Each that is missing or has changed is noted."""
+        with self._database.transaction() as session:
+            recorded = session.scalars(select(ModelRow.identity).union(select(PromotionRow.identity))).all()
+        names = sorted({*recorded, *(folder.name for folder in self._folder.glob("[!.]*/"))})
+        for name in names:
+            with problems.noted(f"the model {name}"):
+                _check_model(self._folder / name)
+        return len(names)
 
     def shelve(self, source: Path, comparison: ModelComparison) -> None:
         self.keep(source)
@@ -74,6 +90,15 @@ class ModelShelf:
     def _in_use(self, session: Session) -> Path:
         row = session.scalar(_LATEST)
         return self._folder / row.identity if row else starter_folder()
+
+
+def _check_model(folder: Path) -> None:
+    from engine.inference.manifest import checked_weights, read_manifest
+
+    manifest, identity = read_manifest(folder)
+    if identity != folder.name:
+        raise UserError("its manifest has changed")
+    checked_weights(folder, manifest)
 
 
 def _identity(folder: Path) -> str:

@@ -14,7 +14,7 @@ from stn_viewer.review.read import Read
 from stn_viewer.store.studies import new_nodule
 from stn_viewer.store.tables import ChangeRow, NoduleRow, ReadRow, ReportRow, ViewRow
 
-_SNAPSHOT = TypeAdapter(Read)
+SNAPSHOT = TypeAdapter(Read)
 _PLAIN_COLUMNS = (
     "location",
     "pole",
@@ -61,14 +61,13 @@ def load_read(session: Session, row: ReadRow) -> Read:
     for view in session.scalars(select(ViewRow).filter_by(read_id=row.id)):
         box = None if view.x0 is None else [getattr(view, corner) for corner in Box._fields]
         values[view.plane] = {"image_id": view.image_id, "frame": view.frame, "box": box}
-    return _SNAPSHOT.validate_python(values)
+    return SNAPSHOT.validate_python(values)
 
 
 def load_log(session: Session, read_id: int) -> list[Change]:
     rows = session.scalars(select(ChangeRow).filter_by(read_id=read_id).order_by(ChangeRow.id))
     return [
-        Change(ChangeKind(row.kind), row.label, *map(_SNAPSHOT.validate_python, (row.before, row.after)))
-        for row in rows
+        Change(ChangeKind(row.kind), row.label, *map(SNAPSHOT.validate_python, (row.before, row.after))) for row in rows
     ]
 
 
@@ -97,7 +96,7 @@ def save_change(session: Session, read_id: int, revision: int, change: Change) -
         begin_report(session, row.nodule.study_id, row.reader_id)
     row.revision += 1
     _write(session, row, change.after)
-    before, after = (_SNAPSHOT.dump_python(read, mode="json") for read in (change.before, change.after))
+    before, after = (SNAPSHOT.dump_python(read, mode="json") for read in (change.before, change.after))
     session.add(
         ChangeRow(
             read_id=read_id, reader_id=row.reader_id, kind=change.kind, label=change.label, before=before, after=after
@@ -106,7 +105,7 @@ def save_change(session: Session, read_id: int, revision: int, change: Change) -
 
 
 def _write(session: Session, row: ReadRow, read: Read) -> None:
-    values = _SNAPSHOT.dump_python(read, mode="json")
+    values = SNAPSHOT.dump_python(read, mode="json")
     for name, value in ({name: values[name] for name in _PLAIN_COLUMNS} | values["findings"]).items():
         setattr(row, name, value)
     session.add(row)

@@ -32,13 +32,15 @@ def load_notes(row: ReportRow) -> Notes:
 def load_signed(row: ReportRow) -> Signed | None:
     if row.signed is None:
         return None
-    if hashlib.sha256(row.signed.encode()).hexdigest() != row.signed_sha256:
+    if _hash(row.signed) != row.signed_sha256:
         raise UserError("this study's signed report no longer matches its signature")
     return _SIGNED.validate_json(row.signed)
 
 
 def load_addenda(session: Session, row: ReportRow) -> list[Addendum]:
-    rows = session.scalars(select(AddendumRow).filter_by(report_id=row.id).order_by(AddendumRow.id))
+    rows = session.scalars(select(AddendumRow).filter_by(report_id=row.id).order_by(AddendumRow.id)).all()
+    if any(_hash(each.text) != each.sha256 for each in rows):
+        raise UserError("an addendum to this study's report no longer matches its signature")
     # SQLite forgets the zone, which was UTC.
     return [Addendum(each.reader.name, each.created_at.replace(tzinfo=UTC), each.text) for each in rows]
 
@@ -79,18 +81,18 @@ class ReportStore:
             ]:
                 raise ChangedElsewhere
             row.signed = _SIGNED.dump_json(signed).decode()
-            row.signed_sha256 = hashlib.sha256(row.signed.encode()).hexdigest()
+            row.signed_sha256 = _hash(row.signed)
         study.signed = signed
 
     def add_addendum(self, study: OpenStudy, text: str) -> None:
-        if not text.strip():
+        if not (text := text.strip()):
             raise UserError("the addendum is empty")
         _check_length(text)
         with self._database.transaction(writing=True) as session:
             row = report_row(session, study.summary.study_id, self._reader_id)
             if row is None or row.signed is None:
                 raise UserError("only a signed report takes addenda")
-            session.add(AddendumRow(report_id=row.id, reader_id=self._reader_id, text=text.strip()))
+            session.add(AddendumRow(report_id=row.id, reader_id=self._reader_id, text=text, sha256=_hash(text)))
             addenda = load_addenda(session, row)
         study.addenda = addenda
 
@@ -101,6 +103,10 @@ class ReportStore:
         if row.revision != study.notes_revision:
             raise ChangedElsewhere
         return row
+
+
+def _hash(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()
 
 
 def _check_length(*texts: str) -> None:

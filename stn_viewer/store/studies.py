@@ -56,9 +56,13 @@ def _patient_for(session: Session, identity: Identity) -> PatientRow:
 
 
 def image_for(session: Session, study_id: int, arrival: Arrival) -> tuple[int, bool]:
-    """Its id, and whether it is new to the study."""
-    if image_id := session.scalar(select(ImageRow.id).filter_by(study_id=study_id, content=arrival.content)):
-        return image_id, False
+    """Its id, and whether it is new to the study. Its file is in the archive before its row is saved."""
+    same = select(ImageRow.id, ImageRow.sha256).filter_by(study_id=study_id, content=arrival.content)
+    known = session.execute(same).first()
+    if not known or known.sha256 == arrival.sha256:
+        arrival.keep()
+    if known:
+        return known.id, False
     image = ImageRow(
         study_id=study_id,
         sha256=arrival.sha256,

@@ -155,6 +155,7 @@ class AddendumRow(Table):
     report_id: Mapped[int] = mapped_column(ForeignKey("reports.id"), index=True)
     reader_id: Mapped[int] = mapped_column(ForeignKey("readers.id"))
     text: Mapped[str]
+    sha256: Mapped[str] = mapped_column(server_default="")  # of the text
     reader: Mapped[ReaderRow] = relationship(lazy="joined")
 
 

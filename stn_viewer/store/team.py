@@ -1,6 +1,7 @@
 """Where a team's database and shared folder are. Without this file, a workspace is one workstation's own."""
 
 import getpass
+from contextlib import closing
 from pathlib import Path
 
 from pydantic import Field, ValidationError
@@ -10,11 +11,9 @@ from sqlalchemy.exc import ArgumentError
 from engine.errors import UserError
 from engine.files import written_whole
 from engine.records import Record
-from stn_viewer.store.archive import IMAGES_FOLDER
 from stn_viewer.store.database import Database
+from stn_viewer.store.layout import IMAGES_FOLDER, TEAM_FILE
 from stn_viewer.store.tables import ImageRow
-
-TEAM_FILE = "team.json"
 
 
 class Team(Record):
@@ -58,12 +57,9 @@ def load_team(home: Path) -> Team | None:
 
 def join_team(home: Path, team: Team) -> None:
     """Saved only once the database and the folder have both answered."""
-    folder, database = team.shared_folder(), Database(team.url)
-    try:
-        with database.transaction() as session:
-            images = session.scalars(select(ImageRow.sha256).limit(10)).all()
-    finally:
-        database.engine.dispose()
+    folder = team.shared_folder()
+    with closing(Database(team.url, home)) as database, database.transaction() as session:
+        images = session.scalars(select(ImageRow.sha256).limit(10)).all()
     # This seat's imports would go where nobody else could open them.
     if images and not any(any((folder / IMAGES_FOLDER).glob(f"*/{image}")) for image in images):
         raise UserError(f"{folder} is not this team's folder: the database's images are not in it")

@@ -15,25 +15,27 @@ from stn_viewer.review.read import Read
 from stn_viewer.review.records import ImageEntry, Status, StudySummary
 from stn_viewer.review.study import OpenStudy
 from stn_viewer.store import reads, reports, worklist
-from stn_viewer.store.archive import IMAGES_FOLDER, Archive
+from stn_viewer.store.access import make_private
+from stn_viewer.store.archive import Archive, archived_files
 from stn_viewer.store.cases import reader_named
 from stn_viewer.store.database import Database
 from stn_viewer.store.documents import Document, load_document, load_images
 from stn_viewer.store.intake import Intake
 from stn_viewer.store.label_queue import LabelQueue
+from stn_viewer.store.layout import DATABASE_FILE, IMAGES_FOLDER, MODELS_FOLDER, OWN_NAMES, TEAM_FILE
 from stn_viewer.store.model_shelf import ModelShelf
 from stn_viewer.store.outbox import Outbox
+from stn_viewer.store.scratch import sweep
 from stn_viewer.store.similar import SimilarStore
 from stn_viewer.store.suggestions import SuggestionStore
 from stn_viewer.store.tables import NoduleRow, ReaderRow, ReadRow, ReportRow
-from stn_viewer.store.team import TEAM_FILE, load_team
+from stn_viewer.store.team import load_team
 from stn_viewer.store.votes import VoteStore
 
-if TYPE_CHECKING:  # they load SciPy, which would slow every start
+if TYPE_CHECKING:  # they would slow every start
     from stn_viewer.store.label_intake import LabelIntake
     from stn_viewer.store.label_set import LabelSet
-
-DATABASE_FILE = "workspace.sqlite3"
+    from stn_viewer.store.verification import Checked
 
 
 def default_home() -> Path:
@@ -52,12 +54,20 @@ class Workspace:
             self.team = load_team(self.home)
             self.reader = reader or (self.team.reader if self.team else getpass.getuser())
             shared = self.team.shared_folder() if self.team else self.home
-            self.archive = Archive(shared / IMAGES_FOLDER, shared=bool(self.team))
-            self._database = Database(self.team.url if self.team else self.home / DATABASE_FILE)
+            where, images = self.team.url if self.team else self.home / DATABASE_FILE, shared / IMAGES_FOLDER
+            # Before anything else is touched, since it may be a newer release's.
+            self._database = Database(where, self.home, may_be_new=not any(archived_files(images)))
+            self.archive = Archive(images, shared=bool(self.team))
+            for folder in (self.home, shared, images, shared / MODELS_FOLDER):
+                sweep(folder)
+            if not (self.team and shared == self.home):
+                make_private(self.home, OWN_NAMES)
         except OSError as error:
             raise UserError(f"{home} cannot be used as a workspace: {error.strerror}") from error
         self.suggestions = SuggestionStore(self._database)
-        with self._database.transaction(writing=True) as session:
+        with self._database.transaction() as session:
+            is_new = not session.scalar(select(ReaderRow.id).filter_by(name=self.reader))
+        with self._database.transaction(writing=is_new) as session:
             row = reader_named(session, self.reader)
             self._reader_id, self.blind = row.id, row.blind
         self.intake = Intake(self._database, self.archive, self._reader_id)
@@ -66,7 +76,7 @@ class Workspace:
         self.outbox = Outbox(self._database)
         self.queue = LabelQueue(self._database, self._reader_id)
         self.votes = VoteStore(self._database, self.archive, self._reader_id)
-        self.models = ModelShelf(self._database, shared / "models", self._reader_id, shared=bool(self.team))
+        self.models = ModelShelf(self._database, shared / MODELS_FOLDER, self._reader_id, shared=bool(self.team))
 
     @cached_property
     def label_intake(self) -> "LabelIntake":
@@ -81,7 +91,17 @@ class Workspace:
         return LabelSet(self._database, self.archive, self._reader_id)
 
     def close(self) -> None:
-        self._database.engine.dispose()
+        self._database.close()
+
+    def verify(self) -> "Checked":
+        from stn_viewer.store.verification import verify
+
+        return verify(self._database, self.archive, self.models)
+
+    def back_up(self, file: Path) -> "Checked":
+        from stn_viewer.store.backup import back_up
+
+        return back_up(self.home, self._database, self.archive, self.models, file)
 
     def set_blind(self, blind: bool) -> None:
         """While `blind` is set, nothing may show this reader the model's or another reader's answers."""
