@@ -37,6 +37,7 @@ def written(folder, text):
         "sep=;\n" + CLEAN.replace(",", ";"),
         CLEAN.replace(",", "\t"),
         CLEAN.replace(",", " , "),
+        f"```csv\n{CLEAN}```\n",
         f"Thyroid labels, 2026\n\n{HEADER}\n,,,,,,\n{ROW}\n\n",
         "ID,Composition,Echogenicity,Shape,Margins,Echogenic foci,Size (mm),Notes\n"
         'n1,Solid,Very hypoechoic,Wider-than-tall,Ill defined,"Punctate, macrocalcifications",12.4 mm,"a, b"',

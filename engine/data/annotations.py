@@ -14,9 +14,26 @@ from engine.imaging.files import open_scan
 from engine.imaging.geometry import Box
 
 _REFERENCE = re.compile(r"(.+\.(?:png|jpe?g|xml|json))(?:#(\d{1,4}))?", re.IGNORECASE)
+_MOST_XML_MB, _MOST_JSON_MB = 2, 100  # labelme's JSON may hold the image
 _SPECK = 0.05  # of the largest patch of a mask
 
 Annotation = tuple[list[Box], tuple[int, int] | None]  # the boxes, and the width and height they were drawn at
+
+
+def read_xml(path: Path) -> ElementTree.Element:
+    try:
+        return ElementTree.fromstring(_contents(path, _MOST_XML_MB))
+    except (ElementTree.ParseError, LookupError, ValueError) as error:  # the last two are for its stated encoding
+        raise UserError(f"the XML is damaged ({first_line(error)[:80]})") from None
+
+
+def _contents(path: Path, most_mb: int) -> bytes:
+    try:
+        if path.stat().st_size > most_mb * 2**20:
+            raise UserError(f"it is over the limit of {most_mb} MB")
+        return path.read_bytes()
+    except OSError as error:
+        raise UserError(str(error.strerror)) from None
 
 
 def names_annotation(text: str) -> bool:
@@ -32,9 +49,7 @@ def read_box(text: str, folder: Path, image: Path) -> Box:
         with located(path):
             try:
                 boxes, size = _voc(path) if path.suffix.lower() == ".xml" else _labelme(path)
-            except OSError as error:
-                raise UserError(str(error.strerror)) from None
-            except (ValueError, TypeError, KeyError, OverflowError, ElementTree.ParseError) as error:
+            except (ValueError, TypeError, LookupError, OverflowError, RecursionError) as error:
                 raise UserError(f"this is not Pascal VOC or labelme, or is damaged ({first_line(error)})") from None
     else:
         boxes, size = _mask(path)
@@ -71,7 +86,7 @@ def _mask(path: Path) -> Annotation:
 
 
 def _voc(path: Path) -> Annotation:
-    root = ElementTree.parse(path).getroot()
+    root = read_xml(path)
     boxes = []
     for box in root.iterfind("object/bndbox"):
         x0, y0, x1, y1 = (float(box.findtext(tag) or "") for tag in ("xmin", "ymin", "xmax", "ymax"))
@@ -81,7 +96,7 @@ def _voc(path: Path) -> Annotation:
 
 
 def _labelme(path: Path) -> Annotation:
-    saved = json.loads(path.read_bytes())
+    saved = json.loads(_contents(path, _MOST_JSON_MB))
     boxes = [box for shape in saved["shapes"] if (box := _around_shape(dict(shape)))]
     return boxes, (saved["imageWidth"], saved["imageHeight"]) if saved.get("imageWidth") else None
 

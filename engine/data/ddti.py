@@ -6,10 +6,10 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
-from xml.etree import ElementTree
 
+from engine.data.annotations import read_xml
 from engine.data.sample import Dataset, Sample, View
-from engine.errors import Problems, UserError, located
+from engine.errors import Problems, located
 from engine.imaging.files import open_scan
 from engine.imaging.geometry import Box
 from engine.tirads import Feature, Findings
@@ -29,6 +29,7 @@ _TAGS = {
     Feature.FOCI: "calcifications",
 }
 _OWN_WORDS = {"dense": "solid", "non": "none"}
+_REGION_START = re.compile(r"[^\s\[\],]")
 
 
 def case_files(folder: Path) -> list[Path]:
@@ -47,11 +48,7 @@ def read_ddti(folder: Path, problems: Problems) -> Dataset:
 
 
 def _read_case(path: Path, images: dict[str, Path], notes: list[str]) -> Sample:
-    try:
-        case = ElementTree.parse(path).getroot()
-    except ElementTree.ParseError as error:
-        raise UserError(f"the XML is damaged ({error})") from None
-    findings = Findings()
+    case, findings = read_xml(path), Findings()
     for feature, tag in _TAGS.items():
         if text := (case.findtext(tag) or "").strip().lower():
             with located(tag):
@@ -74,16 +71,15 @@ def _read_case(path: Path, images: dict[str, Path], notes: list[str]) -> Sample:
 def _outlines(svg: str) -> tuple[list[list[tuple[float, float]]], bool]:
     """The complete outlines, and whether that is all of them. Some of the release's JSON stops mid-way."""
     outlines: list[list[tuple[float, float]]] = []
-    rest = svg.strip()
-    while rest := re.sub(r"^[\s\[\],]+", "", rest):
+    end, decoder = 0, json.JSONDecoder()
+    while start := _REGION_START.search(svg, end):
         try:
-            region, end = json.JSONDecoder().raw_decode(rest)
+            region, end = decoder.raw_decode(svg, start.start())
             points = list(_points(region))
-        except (ValueError, TypeError, KeyError):
+        except (ValueError, TypeError, KeyError, OverflowError, RecursionError):
             return outlines, False
         if region.get("regionType") != "arrow" and len(points) > 2:
             outlines.append(points)
-        rest = rest[end:]
     return outlines, True
 
 

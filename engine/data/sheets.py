@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 import zipfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
@@ -11,6 +12,8 @@ from pathlib import Path
 from engine.errors import UserError, first_line
 
 MOST_BYTES = 200 * 2**20
+MOST_SHEET_ROWS, MOST_CELLS = 2**20, 5_000_000
+_FENCE = re.compile(r"^```\w*[ \t]*$", re.MULTILINE)  # around a table that was copied from Markdown
 _SEPARATORS = ",;\t|"
 _HEADER_SEARCH_ROWS = 50
 
@@ -42,6 +45,12 @@ def _check_size(size: int) -> None:
         raise UserError(f"the table is over the limit of {MOST_BYTES // 2**20} MB")
 
 
+def _check_extent(rows: int, cells: int) -> None:
+    """A tiny workbook can name a distant cell, and all the blanks up to it are then read."""
+    if rows > MOST_SHEET_ROWS or cells > MOST_CELLS:
+        raise UserError(f"it is over the limit of {MOST_SHEET_ROWS} rows or {MOST_CELLS} cells; save it as CSV")
+
+
 def _opening_rows(reading: Callable[[], Iterator[Row]]) -> Iterator[Row]:
     try:
         yield from islice(reading(), _HEADER_SEARCH_ROWS)
@@ -57,7 +66,7 @@ def _filled(rows: Iterable[Iterable[object]]) -> Iterator[Row]:
 
 def _splittings(path: Path) -> Sequence[Callable[[], Iterator[Row]]]:
     try:
-        text = path.read_text(encoding="utf-8-sig")
+        text = _FENCE.sub("", path.read_text(encoding="utf-8-sig"))
     except UnicodeDecodeError:
         raise UserError('this is not UTF-8 text; save it as "CSV UTF-8" or .xlsx') from None
     return [partial(_split, text, separator) for separator in _SEPARATORS]
@@ -77,11 +86,15 @@ def _sheets(path: Path) -> Sequence[Callable[[], Iterator[Row]]]:
     try:
         with zipfile.ZipFile(path) as archive:
             _check_size(sum(member.file_size for member in archive.infolist()))
-        sheets = []
+        sheets, cells = [], 0
         with path.open("rb") as file:
             for sheet in load_workbook(file, read_only=True, data_only=True).worksheets:
                 sheet.reset_dimensions()  # some programs write a wrong extent, which would cut rows off
-                sheets.append(list(_filled(sheet.iter_rows(values_only=True))))
+                rows: list[Sequence[object]] = []
+                for row in sheet.iter_rows(values_only=True):
+                    rows.append(row)
+                    _check_extent(len(rows), cells := cells + len(row))
+                sheets.append(list(_filled(rows)))
     except UserError:
         raise
     except Exception as error:  # zip, XML and openpyxl each have their own

@@ -15,6 +15,7 @@ from engine.imaging.scan import Identity
 _TISSUE_2D = 1
 _CENTIMETRES = 3
 _PLAUSIBLE_MM_PER_PX = (0.001, 5.0)
+_MOST_STRETCH = 10  # a pixel's long side over its short one
 
 
 def text_of(header: Dataset, keyword: str) -> str:
@@ -64,7 +65,8 @@ def read_scale(header: Dataset, image: Box) -> Scale:
         return Scale.checked([region for item in items if (region := _tissue_region(item))], image)
     spacing = _pair(header.get("PixelSpacing"))
     # Screen grabs and converters fill in a spacing that describes the screen, or just 1.
-    if spacing and max(spacing) < 1 and header.get("SOPClassUID") != SecondaryCaptureImageStorage:
+    is_capture = header.get("SOPClassUID") == SecondaryCaptureImageStorage
+    if spacing and _is_plausible(*spacing) and max(spacing) < 1 and not is_capture:
         return Scale((Region(image, (spacing[1], spacing[0])),))
     return Scale()
 
@@ -81,7 +83,17 @@ def _pair(value: Any) -> tuple[float, float] | None:
     if not isinstance(value, MultiValue) or len(value) != 2:
         return None
     first, second = (float(number or 0) for number in value)
-    return (first, second) if 0 < first < math.inf and 0 < second < math.inf else None
+    return (first, second) if _is_a_shape(first, second) else None
+
+
+def _is_a_shape(first: float, second: float) -> bool:
+    """A damaged ratio would stretch the image until it filled the memory."""
+    return 0 < first < math.inf and first / _MOST_STRETCH <= second <= first * _MOST_STRETCH
+
+
+def _is_plausible(first_mm: float, second_mm: float) -> bool:
+    low, high = _PLAUSIBLE_MM_PER_PX
+    return low <= first_mm <= high and low <= second_mm <= high and _is_a_shape(first_mm, second_mm)
 
 
 def _tissue_region(item: Dataset) -> Region | None:
@@ -90,8 +102,7 @@ def _tissue_region(item: Dataset) -> Region | None:
         return None
     corners = [item.get(f"RegionLocation{corner}") for corner in ("MinX0", "MinY0", "MaxX1", "MaxY1")]
     mm_x, mm_y = (abs(item.get(f"PhysicalDelta{axis}") or 0) * 10 for axis in "XY")
-    low, high = _PLAUSIBLE_MM_PER_PX
-    if None in corners or not (low <= mm_x <= high and low <= mm_y <= high):
+    if None in corners or not _is_plausible(mm_x, mm_y):
         return None
     x0, y0, x1, y1 = corners
     box = Box(x0, y0, x1 + 1, y1 + 1)  # DICOM's last row and column are inclusive

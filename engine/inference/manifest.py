@@ -1,7 +1,7 @@
 """A model folder's description of itself. Data only: reading it runs no code and loads no torch."""
 
 import hashlib
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Literal, Self
 
 from pydantic import Field, ValidationError, model_validator
@@ -25,6 +25,7 @@ SEEN_BY_FINDER_FILE = "seen-by-finder.txt"
 ENCODER_PREFIX = "encoder."  # of the tuned encoder's tensors in the weights file
 FINDER_PREFIX = "finder."
 FAMILIARITY_PREFIX = "familiarity."
+MOST_BYTES = 2**20
 
 
 class TrainingData(Record):
@@ -68,6 +69,16 @@ class Manifest(Record):
                 raise ValueError(f"the classes of {task} are not TI-RADS classes")
         return self
 
+    @model_validator(mode="after")
+    def _inputs_make_sense(self) -> Self:
+        if not (0 < self.preprocessing.side <= 2048 and 0 <= self.preprocessing.context <= 2):
+            raise ValueError("the crop's side or context is out of range")
+        if min(self.encoder.std) <= 0:
+            raise ValueError("the encoder's std is not positive")
+        if ".." in (file := PureWindowsPath(self.encoder.file)).parts or file.anchor:
+            raise ValueError("the encoder's file is outside its folder")
+        return self
+
 
 def seen_images(folder: Path, file: str = SEEN_FILE) -> set[str]:
     """Hashes of the images that trained the model, or chose its checkpoint."""
@@ -89,11 +100,13 @@ def read_manifest(folder: Path) -> tuple[Manifest, str]:
     if not path.is_file():
         cause = f"it has no {MANIFEST_FILE}" if folder.exists() else "it does not exist"
         raise UserError(f"{folder} is not a model folder: {cause}")
+    if path.stat().st_size > MOST_BYTES:
+        raise UserError(f"{path} is over the limit of {MOST_BYTES // 2**20} MB")
     try:
         manifest = Manifest.model_validate_json(path.read_bytes())
     except ValidationError as error:
         problem = error.errors()[0]
-        where = ".".join(map(str, problem["loc"]))
+        where = " ".join(".".join(map(str, problem["loc"])).split())[:80]
         if where == "format":
             raise UserError(f"{path} is from a newer release of STN Viewer") from None
         raise UserError(f"{path} is damaged ({where and where + ': '}{problem['msg']})") from None
