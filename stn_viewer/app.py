@@ -1,6 +1,7 @@
 """Read thyroid ultrasound with ACR TI-RADS suggestions."""
 
 import argparse
+import gc
 import os
 import signal
 import sys
@@ -28,6 +29,7 @@ def _launch() -> None:
     options = _parser().parse_args()
     if sys.platform == "linux" and not any(map(os.getenv, ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"))):
         raise UserError("there is no screen to open a window on: DISPLAY is not set")
+    gc.disable()  # start-up makes many objects and no garbage
     try:
         from PySide6.QtWidgets import QApplication
     except ImportError as error:
@@ -56,6 +58,8 @@ def _launch() -> None:
             desk.open_with(lambda: (fill_demo(workspace), None), "Simulating the demo's images…")
         if options.annotate:
             window.annotate()
+        gc.freeze()  # so that later collections, which stall the window, need not walk them
+        gc.enable()
         application.exec()
 
 

@@ -30,7 +30,7 @@ def test_from_a_click_to_boxes_calipers_and_heat(reader, phantoms):
     reader.drop(images(sample := phantoms[0]))
     for view in sample.views:
         canvas = reader.window.panes[view.plane].canvas
-        reader.wait(lambda pane=reader.window.panes[view.plane]: "lick in a nodule" in pane.hint.text())
+        reader.wait(lambda pane=reader.window.panes[view.plane]: "drag a box" in pane.hint.text())
         if not canvas.marks.proposals:
             reader.click(canvas.viewport(), canvas.point_on_screen(view.box.centre).toPoint())
         assert marks(reader, view.plane, "proposals")[0].box.iou(view.box) > 0.5

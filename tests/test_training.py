@@ -23,10 +23,11 @@ from engine.imaging.files import open_scan
 from engine.imaging.geometry import Box
 from engine.imaging.suitability import Unsuitable
 from engine.inference.held_out import read_held_out
-from engine.inference.manifest import read_manifest
+from engine.inference.manifest import read_manifest, seen_images
 from engine.inference.predictor import Predictor
 from engine.models.encoder_spec import encoder_named
 from engine.models.hub import fetch_weights
+from engine.tirads import Findings
 from engine.training.inputs import jittered
 from engine.training.presets import PRESETS
 from engine.training.processes import Processes
@@ -124,7 +125,9 @@ def test_partial_tuning_in_half_precision_changes_and_stores_only_its_part(phant
 
 def test_starting_from_the_starter_keeps_what_it_knew_and_its_terms(phantom_set, encoder_weights, tmp_path):
     inherited = settings_of(read_manifest(starter_folder())[0])
-    recipe = build_recipe(inherited, PRESETS["quick"], {"epochs": 1, "learning_rate": 1e-9})
+    recipe = build_recipe(
+        inherited, PRESETS["quick"], {"epochs": 1, "learning_rate": 1e-9, "finder_steps": 2, "finder_images": 4}
+    )
     dataset = replace(read_dataset(phantom_set), samples=read_dataset(phantom_set).samples[:14])
     train(dataset, tmp_path / "model", recipe, Sources(start=starter_folder()), ALONE, print)
     manifests, key = (
@@ -137,8 +140,25 @@ def test_starting_from_the_starter_keeps_what_it_knew_and_its_terms(phantom_set,
     )
     assert torch.allclose(old, new, atol=1e-6)
     assert "research use only" in manifests[1].data.terms
+    assert (manifests[1].finder.synthetic_only, len(seen_images(tmp_path / "model", "seen-by-finder.txt")) > 300) == (
+        False,
+        True,
+    )
     with pytest.raises(UserError, match="has not seen"):
         train(dataset, tmp_path / "again", recipe, Sources(start=tmp_path / "model"), ALONE, print)
+
+
+def test_the_finder_learns_from_boxes_alone_and_never_sees_the_test_patients(phantom_set, encoder_weights, tmp_path):
+    samples = read_dataset(phantom_set).samples
+    unlabelled = [replace(each, findings=Findings(), level=None) for each in samples[12:]]
+    settings = {"side": 84, "variants": 1, "epochs": 1, "members": 1, "split": "holdout", "alignment": "none"}
+    recipe = build_recipe(settings, {"finder_steps": 60, "finder_windows": 2, "steadiness_nodules": 0})
+    train(Dataset([*samples[:12], *unlabelled], "boxes"), model := tmp_path / "model", recipe, Sources(), ALONE, print)
+    figures = json.loads((model / "metrics.json").read_text())["finder"]
+    assert (figures["outlined"], figures["recall"]["value"] > 0.6) == (False, True)
+    tested = {digest for each in read_held_out(model) for digest in each.images}
+    seen = seen_images(model, "seen-by-finder.txt")
+    assert (len(seen), seen & tested) == (60 - len(tested), set())
 
 
 def test_the_baseline_needs_no_boxes_and_never_suggests(phantom_set, encoder_weights, tmp_path):
@@ -154,6 +174,7 @@ def test_the_baseline_needs_no_boxes_and_never_suggests(phantom_set, encoder_wei
 
 def test_a_synthetic_model_answers_for_phantoms_and_for_nothing_else(tuned, phantom_set, tmp_path):
     predictor, views = Predictor(tuned), read_dataset(phantom_set).samples[0].views
+    assert "torch" not in predictor.runtime.description
     assert predictor.predict(views).second_opinion is not None
     Image.fromarray(np.asarray(Image.open(views[0].image))).save(tmp_path / "unmarked.png")
     with pytest.raises(Unsuitable, match="only synthetic"):

@@ -35,7 +35,7 @@ from stn_viewer.ui.worklist_panel import WorklistPanel
 if TYPE_CHECKING:
     from stn_viewer.ui.annotating.window import AnnotatingWindow
 
-_CARD_HEIGHT, _LEFT_WIDTH, _RIGHT_WIDTH = 150, 190, 434
+_CARD_HEIGHT, _LEFT_WIDTH, _RIGHT_WIDTH = 166, 190, 434
 
 
 class MainWindow(QMainWindow):
@@ -111,14 +111,12 @@ class MainWindow(QMainWindow):
             self.desk.editor.nudge_box(grip, dx, dy)
 
     def take_proposed(self) -> None:
-        """From both panes at once, unless they show one image, whose halves could be either plane."""
-        apart = len({self.browser.source(plane) for plane in Plane}) > 1
-        panes = [pane for plane, pane in self.panes.items() if apart or plane is self.desk.active_plane]
-        if calipers := [each for pane in self.panes.values() for each in pane.proposed_calipers()]:
+        panes = self.panes.values()
+        if calipers := [each for pane in panes for each in pane.proposed_calipers()]:
             self.desk.editor.take_calipers(calipers)
         elif views := {pane.plane: view for pane in panes if (view := pane.proposed_view())}:
             self.desk.editor.take_boxes(views)
-            if not apart:
+            if len(views) == 1 and not self.panes[self.desk.active_plane.other].canvas.box:
                 self.desk.activate(self.desk.active_plane.other)
 
     def remove_drawing(self) -> None:
@@ -199,7 +197,7 @@ class MainWindow(QMainWindow):
         for index, card in enumerate((self.reader_card, self.model_card)):
             panes.setStretch(index, 1)
             cards.setStretch(index, 1)
-            card.setMinimumHeight(_CARD_HEIGHT)
+            card.setFixedHeight(_CARD_HEIGHT)  # or longer words would move the image under a drag
         self._reading.setLayout(reading := column(self.patient, panes, self.filmstrip, spacing=4))
         reading.setStretchFactor(panes, 1)
         self._stage = QStackedWidget()

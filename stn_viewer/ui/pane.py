@@ -112,6 +112,8 @@ class Pane(QFrame):
         own = desk.read.views.get(self.plane)
         if not canvas.editable or canvas.tool is not Tool.BOX or (own and own.box):  # one key never replaces a box
             return Marks()
+        if not canvas.active and self._browser.source(self.plane.other) == source:
+            return Marks()  # either half of a split screen could be either plane, so one is taken at a time
         views = (view for nodule in desk.study.present for view in nodule.read.views.values())
         taken = [view.box for view in views if view.box and view.source == source]
         return self._marker.proposals(picture, source[1], taken)

@@ -33,7 +33,7 @@ class PaneMarker:
         if picked and picked.refused:
             return Marks(tuple(shown), hint=f"No box: {picked.refused}.")
         if shown:
-            return Marks(tuple(shown), hint="Enter takes it. Or click in a nodule, or drag a box.")
+            return Marks(tuple(shown), hint=f"Enter takes it as {self._plane}. Or click, or drag a box.")
         return Marks(hint="Click in a nodule, or drag a box around it." if found and not found.refused else "")
 
     def around(self, picture: Picture, frame: int, box: Box, *, measuring: bool) -> Marks:

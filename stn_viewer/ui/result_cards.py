@@ -4,7 +4,7 @@ from collections.abc import Callable
 from html import escape
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QFrame, QProgressBar
+from PySide6.QtWidgets import QFrame, QProgressBar, QSizePolicy
 
 from engine.inference.suggestion import Suggestion
 from stn_viewer.review.assessment import Assessment
@@ -31,9 +31,13 @@ class Card(QFrame):
         self.caption = label(role="muted", wrap=True)
         self.caption.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         self.caption.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        # It is what gives way where the card is too small.
+        self.caption.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Ignored)
+        self.caption.setAlignment(Qt.AlignmentFlag.AlignTop)
         self.headline = row(self.level, self.facts, spacing=10)
         self.headline.setStretchFactor(self.facts, 1)
-        self.body = column(self.title, self.headline, self.detail, self.caption, None, spacing=3, margin=10)
+        self.body = column(self.title, self.headline, self.detail, self.caption, spacing=3, margin=10)
+        self.body.setStretchFactor(self.caption, 1)
         self.setLayout(self.body)
 
     def fill(self, level: str | None, facts: str, detail: str = "", caption: str = "") -> None:
@@ -41,7 +45,7 @@ class Card(QFrame):
         set_role(self.level, f"level {level}" if level else "level")
         for widget, text in ((self.facts, facts), (self.detail, detail), (self.caption, caption)):
             widget.setText(text)
-            widget.setVisible(bool(text))
+            widget.setVisible(bool(text) or widget is self.caption)
 
 
 class ReaderCard(Card):
