@@ -1,4 +1,4 @@
-"""Set up a clone, then open the demo or the app, or run the tests. Needs only Python 3.11 or later."""
+"""Set up a clone, then open the demo or the app, run the tests, or build the package. Needs Python 3.11 or later."""
 
 import argparse
 import hashlib
@@ -12,7 +12,13 @@ from qt_libraries import ensure_qt_libraries
 ROOT = Path(__file__).resolve().parent.parent
 VENV = ROOT / ".venv"
 PYTHON = VENV / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
-JOBS = {"setup": [], "demo": ["-m", "stn_viewer", "--demo"], "app": ["-m", "stn_viewer"], "test": ["-m", "pytest"]}
+JOBS = {
+    "setup": [],
+    "demo": ["-m", "stn_viewer", "--demo"],
+    "app": ["-m", "stn_viewer"],
+    "test": ["-m", "pytest"],
+    "package": [str(ROOT / "installer/package.py")],
+}
 
 
 def install() -> None:
@@ -34,12 +40,12 @@ def main() -> None:
         sys.exit("error: STN Viewer needs Python 3.11 or later.")
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("job", choices=JOBS)
-    parser.add_argument("rest", nargs=argparse.REMAINDER, help="passed on to the app or to pytest")
+    parser.add_argument("rest", nargs=argparse.REMAINDER, help="passed on to the app, pytest or the package build")
     options = parser.parse_args()
 
     install()
     if sys.platform == "linux":
-        ensure_qt_libraries(VENV, with_screen=options.job != "test")
+        ensure_qt_libraries(VENV, with_screen=options.job not in ("test", "package"))
     if JOBS[options.job]:
         command = [str(PYTHON), *JOBS[options.job], *options.rest]
         if options.job == "test":
