@@ -94,6 +94,6 @@ def run(command: Callable[[], None]) -> None:
     except (UserError, OSError) as error:
         sys.exit(f"error: {error}")
     except ModuleNotFoundError as error:
-        sys.exit(f'error: this needs {error.name}, from an extra; in the project folder, run: pip install ".[all]"')
+        sys.exit(f'error: this needs {error.name}, which is not installed; from a clone, run: pip install ".[all]"')
     except KeyboardInterrupt:
         sys.exit(130)

@@ -3,7 +3,7 @@
 import argparse
 
 from engine import cli
-from engine.inference.graph_files import SHIPPED, GraphFiles
+from engine.inference.graph_files import GraphFiles
 from engine.inference.manifest import checked_weights, read_manifest
 from engine.inference.plan import Plan
 from engine.inference.preparing import NotExportable, choose_plan, exact_graphs
@@ -24,8 +24,8 @@ def main() -> None:
     files = GraphFiles(options.model, manifest, identity)
     if options.ship:
         for stage, graph in exact_graphs(options.model, manifest, files, options.encoder_weights).items():
-            files.write(files.exact[stage], graph, options.model / SHIPPED)
-        print(options.model / SHIPPED)
+            files.write(files.exact[stage], graph, options.model)
+        print(options.model)
         return
     try:
         plan = choose_plan(manifest, files, exact_graphs(options.model, manifest, files, options.encoder_weights))

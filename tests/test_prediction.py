@@ -100,7 +100,7 @@ def test_after_first_use_nothing_touches_the_network(encoder_weights, phantoms, 
 
 def test_offline_first_use_says_why(phantoms, tmp_path):
     view = phantoms[0].views[0]
-    offline = os.environ | {"HF_HUB_CACHE": str(tmp_path), "HF_HUB_OFFLINE": "1"}
+    offline = os.environ | {"HF_HUB_CACHE": str(tmp_path), "HF_HUB_OFFLINE": "1", "XDG_CACHE_HOME": str(tmp_path)}
     result = run_module("engine.predict", "--trans-image", view.image, "--trans-box", *view.box, env=offline)
     assert (result.returncode, result.stdout, result.stderr.count("\n")) == (1, "", 1)
     assert "could not be downloaded" in result.stderr

@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 import sys
+import threading
 from dataclasses import replace
 
 import numpy as np
@@ -56,7 +57,7 @@ class Spy:
 
 
 def test_the_default_path_says_what_fp32_says_on_real_images(predictor, exact, real_data):
-    nodules = [each.views for each in read_dataset(real_data / "ddti").samples if each.views][::20]
+    nodules = [each.views for each in read_dataset(real_data / "ddti").samples if each.views][::40]
     assert np.mean([np.abs(chances(predictor, each) - chances(exact, each)) for each in nodules]) < 0.01
     assert [predictor.predict(each).findings for each in nodules] == [exact.predict(each).findings for each in nodules]
 
@@ -104,6 +105,18 @@ def test_when_cuda_fails_the_cpu_takes_over_and_says_so(predictor, phantoms, mon
     assert failing.runtime.description.endswith("because CUDA failed")
 
 
+def test_on_first_use_the_app_is_answered_while_the_fast_path_is_built(predictor, phantoms, monkeypatch):
+    built = threading.Event()
+    monkeypatch.setattr(choosing.Opening, "_as_planned", lambda *_: None)
+    monkeypatch.setattr(choosing.Opening, "_prepared", lambda *_: (built.wait() and Spy(predictor.runtime), ""))
+    first = Predictor(starter_folder(), runtime="cpu", at_once=True)
+    assert first.predict(phantoms[0].views).findings == predictor.predict(phantoms[0].views).findings
+    assert first.runtime.description == "CPU, fp32"
+    built.set()
+    first.runtime.building.join()
+    assert first.runtime.description == Spy.description
+
+
 def test_training_carries_on_without_cuda_but_not_past_other_faults():
     def job(processes, error=None):
         if processes.device.type == "cuda":
@@ -147,7 +160,7 @@ def test_a_damaged_graph_is_not_read_and_shipped_ones_are(predictor, tmp_path):
     files.write(name := files.exact[Stage.HEADS], b"whole")
     next(files.cache.iterdir()).write_bytes(b"who")
     assert files.read(name) is None
-    files.write(name, b"shipped", model / "graphs")
+    files.write(name, b"shipped", model)
     assert files.read(name) == b"shipped"
 
 

@@ -54,7 +54,7 @@ def test_the_demo_has_three_nodules_a_cine_and_a_signed_prior_and_is_added_once(
     assert all(each.synthetic for each in reader.workspace.worklist())
 
 
-def test_from_open_images_to_a_signed_report_in_twelve_gestures(sit_down, phantoms, encoder_weights):
+def test_from_open_images_to_a_signed_report_in_twelve_gestures(sit_down, phantoms, predictor):
     reader = sit_down(starter_folder())
     reader.drop(images(phantoms[0]))
     for view in phantoms[0].views:

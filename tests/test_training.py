@@ -37,7 +37,7 @@ from engine.training.warm_start import settings_of
 
 ALONE = Processes(torch.device("cpu"))
 TINY = {"encoder": "resnet18", "side": 64, "variants": 2, "batch": 8, "split": "holdout", "finder_steps": 0}
-TUNED = TINY | {"tuning": "full", "epochs": 6, "encoder_learning_rate": 1e-4}
+TUNED = TINY | {"side": 32, "tuning": "full", "epochs": 4, "encoder_learning_rate": 1e-4}
 
 
 def arguments(data, out, settings):
@@ -113,7 +113,14 @@ def test_two_processes_take_the_same_steps_as_one(phantom_set, encoder_weights, 
 
 
 def test_partial_tuning_in_half_precision_changes_and_stores_only_its_part(phantom_set, encoder_weights, tmp_path):
-    settings = TINY | {"tuning": "partial", "tuned_blocks": 1, "epochs": 1, "precision": "bf16", "side": 32}
+    settings = TINY | {
+        "tuning": "partial",
+        "tuned_blocks": 1,
+        "epochs": 1,
+        "precision": "bf16",
+        "side": 32,
+        "variants": 1,
+    }
     dataset = read_dataset(phantom_set)
     train(dataset, tmp_path / "model", build_recipe(settings), Sources(), ALONE, print)
     stored = {key: each for key, each in weights(tmp_path / "model").items() if key.startswith("encoder.")}

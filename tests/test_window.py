@@ -42,7 +42,7 @@ def reader(sit_down, phantoms):
 
 
 @pytest.fixture
-def assisted(sit_down, phantoms, encoder_weights):
+def assisted(sit_down, phantoms, predictor):
     reader = sit_down(starter_folder())
     reader.drop(images(phantoms[0]))
     reader.draw(TRANS, BOX)
@@ -51,7 +51,7 @@ def assisted(sit_down, phantoms, encoder_weights):
 
 
 @pytest.mark.parametrize("source", ["phantom", "ddti"])
-def test_a_killed_app_leaves_the_read_whole(source, request, sit_down, phantoms, encoder_weights, tmp_path):
+def test_a_killed_app_leaves_the_read_whole(source, request, sit_down, phantoms, predictor, tmp_path):
     if source == "ddti":
         cases = read_dataset(request.getfixturevalue("real_data") / "ddti").samples
         views = next(case.views for case in cases if len(case.views) == 2 and len(set(images(case))) == 1)
@@ -254,14 +254,13 @@ def test_suggestions_follow_the_drag_and_never_become_answers(assisted, phantoms
 
     # The answer to a question about one nodule arrives once another is on screen.
     answers = []
-    assisted.desk.model.answered.connect(lambda *answer: answers.append(answer))
+    assisted.desk.model.answered.connect(lambda _, answer: answer.suggestion and answers.append(answer))
     model = psutil.Process(assisted.desk.model.process.processId())
     model.suspend()
     assisted.press("Right")
     assisted.drop(images(phantoms[1]))
     model.resume()
     assisted.wait(lambda: answers)
-    assert answers[0][1].suggestion is not None
     assert assisted.desk.suggester.suggestion is None
     assert assisted.workspace.suggestions.latest(assisted.desk.opened.read_id, assisted.desk.read) is None
 

@@ -3,21 +3,20 @@
 import shutil
 import subprocess
 import sys
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Literal
 
-from engine.errors import UserError, first_line
+from engine.errors import UserError
 from engine.inference.graph_files import GraphFiles
+from engine.inference.handover import Interim, WithFallback, fallen_back
 from engine.inference.manifest import Manifest, checked_weights
 from engine.inference.onnx_runtime import OnnxRuntime
 from engine.inference.plan import Plan
-from engine.inference.runtime import Floats, Runtime, Stage
+from engine.inference.runtime import Runtime, Stage, Tell
 
-Tell = Callable[[str, int | None], None]  # what is going on, and how far it is in percent, if known
 Preference = Literal["auto", "cpu", "exact"]
 
 
@@ -28,6 +27,7 @@ class Opening:
     identity: str
     encoder_weights: Path | None
     tell: Tell
+    at_once: bool = False  # on first use, answer in fp32 while the fast path is built
 
     def runtime(self, preference: Preference) -> Runtime:
         checked_weights(self.folder, self.manifest)
@@ -41,34 +41,41 @@ class Opening:
                 if cuda := self._cuda():
                     return WithFallback(cuda, self._cpu, self.tell)
             except RuntimeError as error:
-                return _fallen_back(self._cpu, error, self.tell)
+                return fallen_back(self._cpu, error, self.tell)
         return self._cpu()
 
     def _cpu(self) -> Runtime:
         files = GraphFiles(self.folder, self.manifest, self.identity)
         if runtime := self._as_planned(files):
             return runtime
-        if not files.read(files.exact[Stage.ENCODER]):
-            self._fetch_encoder()
-        self.tell("Preparing the model for this computer, once…", None)
-        # In a process of its own, so that torch's memory goes back when it ends.
-        given = [f"--encoder-weights={self.encoder_weights}"] if self.encoder_weights else []
-        command = [sys.executable, "-P", "-m", "engine.prepare", f"--model={self.folder}", *given]
-        result = subprocess.run(
-            command, stdin=subprocess.DEVNULL, capture_output=True, encoding="utf-8", errors="replace"
-        )
-        if runtime := self._as_planned(files):
-            return runtime
-        if not find_spec("torch"):
+        graphs = {stage: graph for stage, name in files.exact.items() if (graph := files.read(name))}
+        if len(graphs) < len(files.exact) and not find_spec("torch"):
             raise UserError(
                 f"{self.folder} has no graphs, and this installation has no torch to make them; where the model was "
                 f"trained, run: python -m engine.prepare --ship --model {self.folder.name}"
-                if not all(map(files.read, files.exact.values()))
-                else f"the model could not be prepared ({_last_line(result.stderr)})"
             )
-        runtime = self._torch()  # which raises the cause, if that lies in the model
-        self.tell(f"The fast path could not be built ({_last_line(result.stderr)}), so the exact one runs", None)
+
+        def exact() -> Runtime:
+            return OnnxRuntime(graphs, "fp32") if len(graphs) == len(files.exact) else self._torch()
+
+        if self.at_once:
+            return Interim(exact(), lambda: self._prepared(files)[0])
+        if Stage.ENCODER not in graphs:
+            self._fetch_encoder()
+        self.tell("Preparing the model for this computer, once…", None)
+        runtime, failure = self._prepared(files)
+        if not runtime:
+            runtime = exact()  # which raises the cause, if that lies in the model
+            self.tell(f"The fast path could not be built ({failure}), so the exact one runs", None)
         return runtime
+
+    def _prepared(self, files: GraphFiles) -> tuple[Runtime | None, str]:
+        """In a process of its own, so that torch's memory goes back when it ends."""
+        given = [f"--encoder-weights={self.encoder_weights}"] if self.encoder_weights else []
+        command = [sys.executable, "-P", "-m", "engine.prepare", f"--model={self.folder}", *given]
+        result = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace")
+        last_line = (result.stderr.strip().splitlines() or ["it was stopped"])[-1]
+        return self._as_planned(files), last_line.removeprefix("error: ")
 
     def _as_planned(self, files: GraphFiles) -> Runtime | None:
         if not (saved := files.read(files.plan)):
@@ -121,33 +128,3 @@ class Opening:
         if self.manifest.architecture.tuning != "full":
             spec = self.manifest.encoder
             spec.check(fetch_weights(spec, self.encoder_weights, downloading))
-
-
-class WithFallback:
-    """CUDA, until it runs out of memory or its driver fails."""
-
-    def __init__(self, cuda: Runtime, cpu: Callable[[], Runtime], tell: Tell) -> None:
-        self._runtime, self._tell, self.description, self.batch = cuda, tell, cuda.description, cuda.batch
-        self._cpu: Callable[[], Runtime] | None = cpu
-        self.exact = cuda.exact
-
-    def run(self, stage: Stage, *inputs: Floats) -> list[Floats]:
-        try:
-            return self._runtime.run(stage, *inputs)
-        except RuntimeError as error:
-            if not self._cpu:
-                raise
-            self._runtime, self._cpu = _fallen_back(self._cpu, error, self._tell), None
-            self.description, self.exact = self._runtime.description, self._runtime.exact
-            return self._runtime.run(stage, *inputs)
-
-
-def _fallen_back(cpu: Callable[[], Runtime], error: RuntimeError, tell: Tell) -> Runtime:
-    tell(f"CUDA failed ({first_line(error)}), so the CPU takes over", None)
-    runtime = cpu()
-    runtime.description += ", because CUDA failed"
-    return runtime
-
-
-def _last_line(text: str) -> str:
-    return (text.strip().splitlines() or ["it was stopped"])[-1].removeprefix("error: ")

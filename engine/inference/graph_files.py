@@ -13,7 +13,6 @@ from engine.files import written_whole
 from engine.inference.manifest import Manifest
 from engine.inference.runtime import Stage
 
-SHIPPED = "graphs"  # a folder in the model's own, for computers without torch
 _REVISION = 1  # raise it when a stage, the export or the quantising changes
 
 
@@ -30,7 +29,7 @@ def _machine() -> str:
 class GraphFiles:
     def __init__(self, folder: Path, manifest: Manifest, identity: str) -> None:
         self.cache = user_cache_path("stn-viewer", appauthor=False) / "graphs"
-        self._shipped = folder / SHIPPED
+        self._shipped = folder  # `engine.prepare --ship` puts them there, for computers without torch
         design = manifest.architecture
         # Models on one frozen encoder share its graphs.
         tuned = "" if design.tuning == "frozen" else manifest.weights_sha256
@@ -51,9 +50,7 @@ class GraphFiles:
         return None
 
     def write(self, name: str, content: bytes, folder: Path | None = None) -> None:
-        (folder := folder or self.cache).mkdir(
-            mode=0o700 if folder == self.cache else 0o777, parents=True, exist_ok=True
-        )
+        (folder := folder or self.cache).mkdir(mode=0o700, parents=True, exist_ok=True)
         with written_whole(path := folder / f"{name}.{hashlib.sha256(content).hexdigest()[:16]}") as partial:
             partial.write_bytes(content)
         for stale in set(folder.glob(f"{name}.*")) - {path}:

@@ -12,10 +12,10 @@ from engine.errors import UserError
 from engine.imaging.geometry import Plane
 from engine.imaging.scan import check_one_nodule
 from engine.imaging.suitability import Unsuitable
-from engine.inference.choosing import Opening, Preference, Tell
+from engine.inference.choosing import Opening, Preference
 from engine.inference.decoding import suggest
 from engine.inference.manifest import read_manifest
-from engine.inference.runtime import Floats, Runtime, Stage
+from engine.inference.runtime import Floats, Runtime, Stage, Tell
 from engine.inference.suggestion import Suggestion
 from engine.inference.viewing import Viewer, check_may_judge
 from engine.tirads import Feature
@@ -43,9 +43,11 @@ class Predictor:
         encoder_weights: Path | None = None,
         tell: Tell = lambda _text, _percent: None,
         runtime: Preference | Runtime = "auto",
+        *,
+        at_once: bool = False,
     ) -> None:
         self.manifest, self.identity = read_manifest(folder)
-        opening = Opening(folder, self.manifest, self.identity, encoder_weights, tell)
+        opening = Opening(folder, self.manifest, self.identity, encoder_weights, tell, at_once)
         self.runtime = opening.runtime(runtime) if isinstance(runtime, str) else runtime
         self.viewer = Viewer(self.manifest, self.runtime)
         self._exact_viewer: Viewer | None = None

@@ -75,10 +75,10 @@ def choose_plan(manifest: Manifest, files: GraphFiles, graphs: dict[Stage, bytes
 
 
 def _timed(check: Check, runtime: Runtime) -> tuple[Floats, float]:
-    """The best of a few runs, since the computer may be busy."""
+    """In processor time, and the best of a few runs, since the computer may be busy."""
     times = []
     for _ in range(4):
-        start = time.perf_counter()
+        start = time.process_time()
         runtime.run(Stage.ENCODER, check.crops[:1])
-        times.append(time.perf_counter() - start)
+        times.append(time.process_time() - start)
     return check.probabilities(runtime), min(times)

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float32]
+Tell = Callable[[str, int | None], None]  # what is going on, and how far it is in percent, if known
 
 
 class Stage(StrEnum):

@@ -31,7 +31,7 @@ def main() -> None:
         send(Status(state="loading" if percent is None else "downloading", text=text, percent=percent))
 
     try:
-        predictor = Predictor(options.model, options.encoder, tell)
+        predictor = Predictor(options.model, options.encoder, tell, at_once=True)
     except Exception as error:
         cause = str(error) if isinstance(error, UserError) else f"the model could not be loaded ({first_line(error)})"
         send(Status(state="failed", text=cause))
