@@ -75,25 +75,21 @@ def agreement(name: str, folder: Path, nodules: list[tuple[View, ...]]) -> None:
     print(f"| {name} | {ours.runtime.description} | {sum(same)} of {len(same)} | {np.mean(differences):.4f} |")
 
 
+def trained_large(data: Path | None, scratch: Path) -> Path:
+    if not data:
+        python("-m", "engine.dataset", "phantom", "--count=20", "--out", data := scratch / "phantom")
+    settings = "--preset=quick", "--set", f"encoder={VIT_B}", "pooling=global", "statistics=false"
+    python("-m", "engine.train", "--data", data, "--out", scratch / "model", *settings)
+    return scratch / "model"
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, help="real, labelled images; without it, ViT-B learns from phantoms")
+    parser.add_argument("--large", type=Path, metavar="DIR", help="a ViT-B/16 model, in place of training one")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        if not (data := options.data):
-            python("-m", "engine.dataset", "phantom", "--count=20", "--out", data := Path(scratch, "phantom"))
-        settings = f"encoder={VIT_B}", "pooling=global", "statistics=false"
-        python(
-            "-m",
-            "engine.train",
-            "--data",
-            data,
-            "--out",
-            large := Path(scratch, "model"),
-            "--preset=quick",
-            "--set",
-            *settings,
-        )
+        large = options.large or trained_large(options.data, Path(scratch))
         models = {"Starter": starter_folder(), "ViT-B/16 CMCNet": large}
         print("| Model | Path | One pair | Speed | Speed |\n|---|---|---|---|---|")
         for name, folder in models.items():
