@@ -18,6 +18,7 @@ from stn_viewer import admin
 from stn_viewer.store import backup
 from stn_viewer.store.layout import DATABASE_FILE
 from stn_viewer.store.restoring import restore
+from stn_viewer.store.scratch import SCRATCH_PREFIX
 from stn_viewer.store.team import join_team
 from stn_viewer.store.workspace import Workspace
 
@@ -196,6 +197,16 @@ def test_a_migration_backs_up_first_or_does_not_start(store, phantoms, tmp_path)
         assert copy.execute("SELECT * FROM alembic_version").fetchall() == [("0003",)]
     with closing(Workspace(tmp_path / "back", "reader")) as back:
         assert contents(back) == expected
+
+
+def test_nothing_in_a_newer_releases_folder_is_touched(workspace):
+    sql(workspace, "UPDATE alembic_version SET version_num = '9999'")
+    workspace.close()
+    (workspace.home / "images").rename(workspace.home / f"{SCRATCH_PREFIX}{'0' * 16}")
+    before = sorted(workspace.home.iterdir()), files(workspace.home)
+    with pytest.raises(UserError, match="newer release"):
+        Workspace(workspace.home)
+    assert (sorted(workspace.home.iterdir()), files(workspace.home)) == before
 
 
 def test_a_workspace_is_made_private_but_a_folder_with_other_things_is_not(tmp_path):

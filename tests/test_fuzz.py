@@ -28,7 +28,7 @@ from engine.inference.manifest import read_manifest
 from engine.tirads import Findings
 
 ROUNDS = int(os.environ.get("STN_FUZZ_ROUNDS", "120"))
-MOST_SECONDS, MOST_BYTES = 3, 100 * 2**20
+MOST_SECONDS, MOST_BYTES = 10, 100 * 2**20  # tracing memory makes a reader several times slower
 XML = '<?xml version="1.0" encoding="utf-8"?>'
 ODD_TEXT = [b"\0", b"\xff", b'"', b"\n", b",", b"<", b"&#0;", b"\\n", b"[" * 5000, "Юля²".encode(), b"x" * 200_000]
 ODD_NUMBERS = [b"0", b"-1", b"1e999", b"NaN", b"9" * 400, b"9" * 5000, b"99999999", b"null", b"[]", b"1e-300", b""]
@@ -136,7 +136,7 @@ def test_a_damaged_ddti_case(tmp_path):
         assert all(Box(0, 0, 100, 80).holds(view.box) for view in case.views)
         if labels.encode() in copy:
             assert case.findings == Findings("solid", None, None, "smooth", None)
-        if f"1</image><svg>{outline}<".encode() in copy:
+        if f"<mark><image>1</image><svg>{outline}<".encode() in copy:
             assert [view.box for view in case.views] == [Box(10, 10, 50, 40)]
     laughs = "".join(f'<!ENTITY e{n + 1} "{f"&e{n};" * 10}">' for n in range(9))
     for text in (

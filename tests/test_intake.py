@@ -14,6 +14,7 @@ from engine.imaging import gdcm_process
 from engine.imaging.files import open_scan
 from stn_viewer import admin
 from stn_viewer.store import unpacking
+from stn_viewer.store.archive import archived_files
 
 
 @pytest.fixture
@@ -69,6 +70,7 @@ def test_an_image_is_known_by_its_uid_and_pixels_together(workspace, phantoms, t
     rewrapped.save_as(folder / "same")
     altered_dicom(image, folder / "different", 255 - rewrapped.pixel_array, SOPInstanceUID=rewrapped.SOPInstanceUID)
     assert workspace.intake.studies([image, folder]).added == 2
+    assert len(list(archived_files(workspace.home / "images"))) == 2
 
 
 def test_headerless_images_group_by_folder_in_natural_order(workspace, tmp_path):
