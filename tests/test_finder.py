@@ -98,7 +98,7 @@ def test_the_command_gives_a_line_for_every_image_at_any_size(real_data, predict
     views = next(each.views for each in read_dataset(real_data / "ddti").samples if each.id == "101")
     with Image.open(views[0].image) as image:
         image.resize((3 * image.width, 3 * image.height)).save(large := tmp_path / "large.png")
-    Image.new("L", (300, 300)).save(blank := tmp_path / "blank.png")
+    Image.new("L", (1, 1), 200).save(blank := tmp_path / "blank.png")
     other = altered_dicom(phantoms[0].views[0].image, tmp_path / "ct.dcm", Modality="CT")
     result = run_module("engine.find", views[0].image, large, blank, other, tmp_path / "gone.png")
     small, enlarged, empty, refused, gone = map(json.loads, result.stdout.splitlines())

@@ -97,6 +97,7 @@ def test_when_cuda_fails_the_cpu_takes_over_and_says_so(predictor, phantoms, mon
         return Spy(predictor.runtime, lasts=0)
 
     told = []
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
     monkeypatch.setattr(choosing.shutil, "which", str)
     monkeypatch.setattr(choosing.Opening, "_cuda", cuda)
     failing = Predictor(starter_folder(), tell=lambda text, _: told.append(text))

@@ -9,6 +9,7 @@ from scipy.spatial import ConvexHull
 _WORKING_SIDE = 800
 _BRIGHTEST_BACKGROUND = 48
 _NOISE_FLOOR = 2
+_SMALLEST_SCAN = 8  # pixels a side
 _SMALLEST_PANE = 0.1  # of the largest patch of tissue
 
 
@@ -28,7 +29,7 @@ def find_scan_area(grey: NDArray[np.uint8]) -> NDArray[np.bool_]:
     texture = np.bincount(patches[changing], minlength=count + 1) / np.maximum(areas, 1)
     areas[texture < 0.3] = 0  # banners and panels are flat
     areas[0] = 0
-    if not areas.any():
+    if not areas.any() or min(small.shape) < _SMALLEST_SCAN:
         return np.zeros(grey.shape, bool)
     return _hull((areas >= _SMALLEST_PANE * areas.max())[patches], step, grey.shape)
 

@@ -1,5 +1,6 @@
 """Which runtime a model gets on this computer."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -36,7 +37,8 @@ class Opening:
         if preference == "exact":
             return self._torch()
         # The driver's own program stands in for asking torch, which takes seconds to load.
-        if preference == "auto" and shutil.which("nvidia-smi") and find_spec("torch"):
+        hidden = os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
+        if preference == "auto" and not hidden and shutil.which("nvidia-smi") and find_spec("torch"):
             try:
                 if cuda := self._cuda():
                     return WithFallback(cuda, self._cpu, self.tell)
