@@ -21,7 +21,7 @@ from engine.data.sample import Sample
 from engine.data.sources import read_dataset
 from engine.data.table import write_table
 from engine.tirads import Feature, Findings, choices, parts
-from stn_viewer.admin_labels import SETTINGS_FILE
+from stn_viewer.store.layout import TRAINING_FILE
 from stn_viewer.ui.annotating.window import AnnotatingWindow
 from stn_viewer.ui.answer_keys import CHOICE_KEYS
 
@@ -70,7 +70,7 @@ def main() -> None:
     samples = [sample for each in options.phantoms for sample in read_dataset(each).samples]
     with tempfile.TemporaryDirectory() as folder, open_window(home := Path(folder, "home")) as reading:
         write_table(table := Path(folder, "noisy.csv"), corrupted(samples, random.Random(options.seed)))
-        (home / SETTINGS_FILE).write_text(options.config.read_text() if options.config else "")
+        (home / TRAINING_FILE).write_text(options.config.read_text() if options.config else "")
         window, models = reading.annotate(), reading.desk.workspace.models
         window.annotator.problem.connect(say)
         QTest.qWait(500)

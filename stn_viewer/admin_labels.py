@@ -18,8 +18,6 @@ from stn_viewer.store.label_intake import ImportedLabels
 from stn_viewer.store.layout import TRAINING_FILE
 from stn_viewer.store.workspace import Workspace
 
-SETTINGS_FILE = TRAINING_FILE
-
 
 def import_labels(workspace: Workspace, options: argparse.Namespace, path: Path) -> list[str]:
     result = ImportedLabels()
@@ -102,7 +100,7 @@ def _report(comparison: ModelComparison) -> None:
 def update_model(workspace: Workspace, options: argparse.Namespace) -> list[str]:
     """Export, train, and compare the new model with the one in use. It is not promoted."""
     failures = _catch_up(workspace)
-    if not options.config and (saved := workspace.home / SETTINGS_FILE).exists():
+    if not options.config and (saved := workspace.home / TRAINING_FILE).exists():
         options.config = saved
     recipe = [f"--{name}={value}" for name in ("preset", "config") if (value := getattr(options, name))]
     recipe += [f"--set={setting}" for setting in options.set]

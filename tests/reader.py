@@ -31,7 +31,7 @@ class Reader:
 
     def close(self):
         if self.window.isVisible():
-            self.window.close()
+            self.window.close() or self.window.close()
         self.workspace.close()
 
     @staticmethod

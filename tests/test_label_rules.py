@@ -17,7 +17,7 @@ from engine.tirads import DESCRIPTORS, Feature, Findings
 from engine.tirads.spelling import Numbers
 from stn_viewer.review.doubt import Opinion
 from stn_viewer.review.labels import Kind, Label, Stage, Verdict, Vote, settle, standing
-from stn_viewer.review.model_comparison import Outcome, compare
+from stn_viewer.review.model_comparison import Outcome, compare, finder_loss
 
 findings = st.builds(Findings, *(st.none() | st.sampled_from(list(DESCRIPTORS[feature])) for feature in Feature))
 
@@ -108,3 +108,8 @@ def test_the_dashboards_kappas_are_scikit_learns_on_nine_real_readers(workspace,
 def test_the_app_loads_no_torch():
     code = "import sys, stn_viewer.admin, stn_viewer.ui.annotating.window; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_a_clearly_worse_finder_counts_against_a_model():
+    assert "proposes 2 of 12" in finder_loss([True] * 10 + [False] * 2, [False] * 10 + [True] * 2)
+    assert finder_loss([True] * 12, [False] * 2 + [True] * 10) == finder_loss([], []) == ""

@@ -21,7 +21,7 @@ from engine.data.sources import read_dataset
 from engine.imaging.geometry import Box, Plane
 from engine.tirads import Feature, Findings, Location, Size
 from stn_viewer.review.measurement import SizeSource
-from stn_viewer.store.workspace import DATABASE_FILE
+from stn_viewer.store.layout import DATABASE_FILE
 from stn_viewer.ui.commands import commands
 
 TRANS, LONG = Plane
@@ -277,3 +277,11 @@ def test_a_dead_model_process_is_restarted(assisted):
     assisted.drag(TRANS, (200, 408), (400, 436))
     assisted.wait(lambda: "outside the scan area" in assisted.window.model_card.detail.text())
     assert assisted.desk.suggester.suggestion is None
+
+
+def test_closing_waits_once_if_what_was_typed_cannot_be_saved(reader):
+    reader.press("M")
+    reader.type("twelve")
+    assert not reader.window.close()
+    assert "not saved" in reader.problem
+    assert reader.window.close()

@@ -10,6 +10,7 @@ from engine.cli import say
 from engine.data.sample import LEVEL, Sample
 from engine.data.table import write_table
 from engine.errors import UserError, located
+from engine.imaging.geometry import Box
 from engine.inference.decoding import suggest
 from engine.inference.held_out import HeldOut, read_held_out
 from engine.inference.manifest import read_manifest, seen_images
@@ -20,9 +21,11 @@ from stn_viewer.exchange.label_export import export_labels
 from stn_viewer.review.case import Case
 from stn_viewer.review.doubt import Opinion
 from stn_viewer.review.freezing import by_patient, is_frozen, was_seen
-from stn_viewer.review.model_comparison import Answers, ModelComparison, compare
+from stn_viewer.review.model_comparison import Answers, ModelComparison, Outcome, compare, finder_loss
 from stn_viewer.store.scratch import scratch_in
 from stn_viewer.store.workspace import Workspace
+
+_MOST_FINDS = 100
 
 
 @dataclass(frozen=True)
@@ -102,6 +105,8 @@ class ModelRuns:
             list(map(_answers, self._predict(model, cases))),
             list(tested.values()),
         )
+        if fair and (loss := finder_loss(self._finds(current, cases), self._finds(model, cases))):
+            outcome, remarks = Outcome.WORSE, [*remarks, loss]
         comparison = ModelComparison(
             old=old_name,
             new=new_name,
@@ -130,6 +135,21 @@ class ModelRuns:
         if len(lines := [json.loads(line) for line in output]) != len(cases):
             raise UserError("the model could not be run")
         return [None if "refused" in line else Suggestion.model_validate(_without_id(line)) for line in lines]
+
+    def _finds(self, model: Path, cases: Sequence[Case]) -> list[bool]:
+        """Whether its finder proposes each boxed nodule, in a sample of the stills."""
+        views = [view for case in cases for view in _sample(case).views if view.box and not view.frame][:_MOST_FINDS]
+        if not (views and read_manifest(model)[0].finder):
+            return [False] * len(views)
+        with progress("Finding nodules", total=len(views)) as bar:
+            output = self._run("engine.find", [f"--model={model}", *(str(view.image) for view in views)], bar.update)
+        if len(output) != len(views):
+            raise UserError("the model's finder could not be run")
+        proposed = ([Box(*each["box"]) for each in json.loads(line)["nodules"]] for line in output)
+        return [
+            any(view.box and view.box.iou(box) >= 0.5 for box in boxes)
+            for view, boxes in zip(views, proposed, strict=True)
+        ]
 
     def _run(self, module: str, arguments: Sequence[str], on_line: Callable[[], object] = bool) -> list[bytes]:
         weights = [f"--encoder-weights={self.encoder_weights}"] if self.encoder_weights else []

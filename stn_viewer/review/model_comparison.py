@@ -72,6 +72,14 @@ def compare(
     return tasks, gain, Outcome.BETTER if gain and gain.interval[0] > 0 else Outcome.UNCLEAR, []
 
 
+def finder_loss(old: Sequence[bool], new: Sequence[bool]) -> str:
+    """What to say if the new finder misses more of the same nodules than chance explains (McNemar, about 95%)."""
+    lost, gained = (sum(a and not b for a, b in zip(*pair, strict=True)) for pair in ((old, new), (new, old)))
+    if lost - gained <= 2 * (lost + gained) ** 0.5:
+        return ""
+    return f"Its finder proposes {sum(new)} of {len(new)} boxed nodules, and the one in use {sum(old)}."
+
+
 def _measured(said: Sequence[Answers], labels: Sequence[Answers], patients: Sequence[int]) -> Measured | None:
     classes = {
         task: tuple(sorted(values))

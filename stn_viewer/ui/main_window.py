@@ -166,10 +166,16 @@ class MainWindow(QMainWindow):
         event.accept()
 
     def closeEvent(self, event: QCloseEvent) -> None:
+        unsaved: list[str] = []
+        listening = self.desk.problem.connect(lambda text: unsaved.append(text))
+        self.desk.leaving.emit()
+        self.disconnect(listening)
+        if unsaved:  # the banner says why, and closing again goes through
+            event.ignore()
+            return
         self._layout.setValue("geometry", self.saveGeometry())
         self._layout.setValue("worklist", not self._left.isHidden())
         self._layout.sync()
-        self.desk.leaving.emit()
         self.hide()  # a transfer may take a moment to end
         if self.annotating:
             self.annotating.shut_down()

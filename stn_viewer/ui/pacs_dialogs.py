@@ -61,9 +61,15 @@ class SettingsSheet(_PacsSheet):
         self.resize(520, self.sizeHint().height())
 
     def act(self) -> bool:
-        if settings := self._entered():
+        return (settings := self._entered()) is not None and self._save(settings)
+
+    def _save(self, settings: PacsSettings | None) -> bool:
+        try:
             self._link.set_up(settings)
-        return settings is not None
+        except UserError as error:
+            self.say(str(error))
+            return False
+        return True
 
     def _entered(self) -> PacsSettings | None:
         texts = {name: text for name, field in self.texts.items() if (text := field.text().strip())}
@@ -79,8 +85,8 @@ class SettingsSheet(_PacsSheet):
             self._link.ask(settings, lambda pacs: pacs.echo(), lambda _: self.say("the PACS answered"), self.say)
 
     def _turn_off(self) -> None:
-        self._link.set_up(None)
-        self.accept()
+        if self._save(None):
+            self.accept()
 
 
 class SearchSheet(_PacsSheet):
