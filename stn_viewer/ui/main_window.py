@@ -167,9 +167,9 @@ class MainWindow(QMainWindow):
 
     def closeEvent(self, event: QCloseEvent) -> None:
         unsaved: list[str] = []
-        listening = self.desk.problem.connect(lambda text: unsaved.append(text))
+        self.desk.problem.connect(note := lambda text: unsaved.append(text))
         self.desk.leaving.emit()
-        self.disconnect(listening)
+        self.desk.problem.disconnect(note)
         if unsaved:  # the banner says why, and closing again goes through
             event.ignore()
             return
