@@ -8,6 +8,7 @@ from pathlib import Path
 
 from harness import Heartbeat, open_window, resident_mb, wait
 from PIL import Image
+from PySide6.QtWidgets import QApplication
 from timing import milliseconds
 
 from engine.data.phantom.files import write_phantoms
@@ -27,9 +28,12 @@ def time_bare_encoder() -> float:
 
     from engine.models.encoder_spec import DEFAULT_ENCODER, ENCODERS
 
-    encoder = timm.create_model(ENCODERS[DEFAULT_ENCODER].architecture, img_size=224, num_classes=0).eval()
+    spec = ENCODERS[DEFAULT_ENCODER]
+    encoder = timm.create_model(spec.architecture, img_size=spec.side, num_classes=0).eval()
     with torch.no_grad():
-        return statistics.median(milliseconds(lambda: encoder(torch.zeros(1, 3, 224, 224))) for _ in range(MOVES))
+        return statistics.median(
+            milliseconds(lambda: encoder(torch.zeros(1, 3, spec.side, spec.side))) for _ in range(MOVES)
+        )
 
 
 def enlarged(view: View, zoom: int) -> tuple[Path, Box]:
@@ -43,10 +47,12 @@ def enlarged(view: View, zoom: int) -> tuple[Path, Box]:
 def time_pair(window: MainWindow, pair: list[tuple[Path, Box]], bare: float) -> None:
     desk = window.desk
 
-    def to_suggestion(plane: Plane, box: Box) -> float:
+    def to_suggestion(plane: Plane, box: Box, *, dragging: bool = False) -> float:
         def job() -> None:
-            desk.editor.set_box(plane, replace(desk.read.views[plane], box=box))
+            view = replace(desk.read.views[plane], box=box)
+            desk.refresh((plane, view)) if dragging else desk.editor.set_box(plane, view)
             wait(lambda: desk.suggester.is_current)
+            QApplication.processEvents()  # paints it
             assert desk.suggester.suggestion, desk.suggester.refusal
 
         return milliseconds(job)
@@ -56,7 +62,10 @@ def time_pair(window: MainWindow, pair: list[tuple[Path, Box]], bare: float) -> 
     window.importer.open_paths([path for path, _ in pair])
     wait(lambda: desk.opened is not before)
     first = max(to_suggestion(plane, box) for plane, (_, box) in zip(Plane, pair, strict=True))
-    moved = statistics.median(to_suggestion(Plane.TRANSVERSE, pair[0][1].shifted(n + 1, 0)) for n in range(MOVES))
+    wait(lambda: all(pane.canvas.marks.outline for pane in window.panes.values()))
+    boxes = (pair[0][1].shifted(n + 1, 0) for n in range(MOVES))
+    moved = statistics.median(to_suggestion(Plane.TRANSVERSE, box, dragging=True) for box in boxes)
+    desk.refresh()
     stall = heartbeat.longest_stall_ms
     width, height = Image.open(pair[0][0]).size
     print(f"| {width} x {height} | {first:.0f} ms | {moved:.0f} ms | {moved / bare:.2f} | {stall:.0f} ms |")
@@ -66,7 +75,7 @@ def main() -> None:
     with get_context("spawn").Pool(1) as pool:
         bare = pool.apply(time_bare_encoder)
     print(f"Bare encoder, one view: {bare:.0f} ms\n")
-    print("| Image | First box | Moved box | Moved box / bare encoder | Longest stall |\n|---|---|---|---|---|")
+    print("| Image | First box | Dragged box | Dragged box / bare encoder | Longest stall |\n|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as scratch, open_window(Path(scratch) / "home") as window:
         (sample,) = write_phantoms(Path(scratch), [random_nodule(10)], "png")
         for zoom in ZOOMS:

@@ -36,6 +36,10 @@ def images(sample):
     return [view.image for view in sample.views]
 
 
+def transverse_picture(nodule):
+    return nodule.pictures[nodule.read.transverse.image_id]
+
+
 def opened_study(workspace, paths):
     return workspace.open(workspace.intake.views(paths)[0])
 

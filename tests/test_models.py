@@ -86,11 +86,15 @@ def test_fusion_ignores_order_and_padding(fusion):
     network = CMCNet(TINY.model_copy(update={"fusion": fusion}), {"shape": choices(Feature.SHAPE)}).eval()
     vectors = torch.randn(2, 8)
 
+    def one_nodule(vectors):
+        every = torch.ones(1, len(vectors), dtype=torch.bool)
+        return Views(vectors[None], torch.zeros(1, len(vectors), 2), every, every)
+
     def logits(views):
         return network(views).logits["shape"]
 
-    both, alone = Views.of_one(vectors, [None, None]), Views.of_one(vectors[:1], [None])
-    assert torch.allclose(logits(both), logits(Views.of_one(vectors.flip(0), [None, None])), atol=1e-6)
+    both, alone = one_nodule(vectors), one_nodule(vectors[:1])
+    assert torch.allclose(logits(both), logits(one_nodule(vectors.flip(0))), atol=1e-6)
     assert torch.allclose(logits(both._replace(fusing=torch.tensor([[True, False]]))), logits(alone), atol=1e-6)
     assert not torch.allclose(logits(both), logits(alone))
 

@@ -6,7 +6,7 @@ import highdicom
 import pydicom
 import pytest
 from PIL import Image
-from support import altered_dicom, dicom_errors, images, opened_study, program, run_module
+from support import altered_dicom, dicom_errors, images, opened_study, program, run_module, transverse_picture
 
 from engine.errors import UserError
 from engine.imaging.files import open_scan
@@ -261,7 +261,7 @@ def test_names_and_notes_stay_text_in_every_form(workspace, phantoms, tmp_path):
 
 def test_an_image_that_changed_after_signing_is_not_exported(qapp, workspace, phantoms, tmp_path):
     study = read_study(workspace, images(phantoms[0]), {})
-    path = study.nodules[0].picture(Plane.TRANSVERSE).path
+    path = transverse_picture(study.nodules[0]).path
     path.write_bytes(path.read_bytes()[:-1] + b"\x55")
     with pytest.raises(UserError, match="not the one that was signed"):
         signed_bundle(workspace, study, tmp_path / "out")

@@ -13,7 +13,7 @@ from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 from PIL import Image
 from sqlalchemy import create_engine, text
-from support import altered_dicom, free_port, images, opened_study
+from support import altered_dicom, free_port, images, opened_study, transverse_picture
 
 from engine.errors import Problems, UserError
 from engine.imaging.files import open_scan
@@ -65,13 +65,13 @@ def test_a_read_and_its_undo_history_outlive_the_source_files(workspace, phantom
     opened.edit("box", boxed := blank.with_box(Plane.TRANSVERSE, Box(0, 0, 40, 30)))
     caliper = Caliper(*blank.transverse.source, (50.25, 60), (90, 61.5))
     everything = replace(boxed, findings=TR4, location=Location.LEFT, pole=Pole.LOWER, biopsy="x", override=Advice.FNA)
-    opened.edit("all", with_caliper(everything, opened.picture(Plane.TRANSVERSE), caliper, Axis.WIDTH))
+    opened.edit("all", with_caliper(everything, transverse_picture(opened), caliper, Axis.WIDTH))
     for copy in copies:
         copy.unlink()
     with closing(Workspace(workspace.home, "reader")) as later:
         again = later.open(study.summary.study_id).nodules[0]
         assert again.read == opened.read
-        assert (again.picture(Plane.TRANSVERSE).scan.decode(0) == open_scan(images(phantoms[0])[0]).decode(0)).all()
+        assert (transverse_picture(again).scan.decode(0) == open_scan(images(phantoms[0])[0]).decode(0)).all()
         for expected in (boxed, blank):
             again.undo()
             assert later.open(study.summary.study_id).nodules[0].read == expected
@@ -118,7 +118,7 @@ def test_readers_and_windows_never_overwrite_each_other(workspace, phantoms):
 
 def test_a_lost_archive_copy_is_named_and_can_be_restored(workspace, phantoms):
     study = opened_study(workspace, images(phantoms[0]))
-    study.nodules[0].picture(Plane.TRANSVERSE).path.unlink()
+    transverse_picture(study.nodules[0]).path.unlink()
     with pytest.raises(UserError, match=r"copy of phantom-2-transverse\.dcm is missing"):
         workspace.open(study.summary.study_id)
     assert opened_study(workspace, images(phantoms[0])).summary == study.summary

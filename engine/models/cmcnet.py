@@ -22,11 +22,6 @@ class Views(NamedTuple):
     present: Tensor  # nodules x views
     fusing: Tensor  # those that the prediction uses; the others serve only the auxiliary loss
 
-    @classmethod
-    def of_one(cls, vectors: Tensor, planes: Sequence[Plane | None]) -> "Views":
-        every = torch.ones(1, len(planes), dtype=torch.bool)
-        return cls(vectors[None], plane_flags(planes)[None], every, every)
-
 
 class Outputs(NamedTuple):
     logits: dict[str, Tensor]  # nodules x classes

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from engine.data.sample import View
-from engine.imaging.geometry import Plane
 from stn_viewer.review.history import Change, ChangeKind, History
 from stn_viewer.review.read import Read
 from stn_viewer.review.records import Picture
@@ -23,10 +22,6 @@ class OpenRead:
     pictures: dict[int, Picture]  # shared with the study
     save: Save
     _repeating: str | None = field(default=None, init=False)
-
-    def picture(self, plane: Plane) -> Picture | None:
-        view = self.read.views.get(plane)
-        return self.pictures[view.image_id] if view else None
 
     def reachable_images(self) -> set[int]:
         """Those on screen, and those that undo or redo can bring back."""

@@ -3,7 +3,7 @@
 from collections import OrderedDict
 from dataclasses import dataclass
 
-from PySide6.QtCore import QObject, Signal
+from PySide6.QtCore import QObject, QTimer, Signal
 
 from engine.data.sample import View
 from engine.imaging.geometry import Plane, Point
@@ -11,6 +11,7 @@ from engine.inference.protocol import Answer, Task
 from stn_viewer.ui.model_client import ModelClient
 
 _REMEMBERED = 200
+_PAUSE_MS = 120  # so that a held key or a scrubbed loop leaves the model free for suggestions
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,9 @@ class Proposer(QObject):
         self._model = model
         self._answers = OrderedDict[Inquiry, Answer]()
         self._asked: dict[tuple[Task, Plane | None], Inquiry] = {}
+        self._unsent: set[tuple[Task, Plane | None]] = set()
+        self._pause = QTimer(self, singleShot=True)
+        self._pause.timeout.connect(self._send)
         model.answered.connect(self._take)
         model.status_changed.connect(self._forget)
 
@@ -37,8 +41,15 @@ class Proposer(QObject):
         """None until `changed`. A pane's newer inquiry replaces its older one of the same kind."""
         if inquiry not in self._answers and self._asked.get(lane := (inquiry.task, pane)) != inquiry:
             self._asked[lane] = inquiry
-            self._model.ask(inquiry, inquiry.views, inquiry.task, inquiry.point, pane)
+            self._unsent.add(lane)
+            self._pause.start(0 if inquiry.task is Task.PICK else _PAUSE_MS)
         return self._answers.get(inquiry)
+
+    def _send(self) -> None:
+        for task, pane in self._unsent & self._asked.keys():
+            inquiry = self._asked[task, pane]
+            self._model.ask(inquiry, inquiry.views, task, inquiry.point, pane)
+        self._unsent.clear()
 
     def _take(self, tag: object, answer: Answer) -> None:
         if isinstance(tag, Inquiry):
