@@ -26,13 +26,16 @@ from stn_viewer.ui.annotating.window import AnnotatingWindow
 from stn_viewer.ui.answer_keys import CHOICE_KEYS
 
 
-def corrupted(samples: list[Sample], chance: random.Random) -> list[Sample]:
-    """One feature of a tenth of the nodules takes another answer. No level is given, since it would betray them."""
+def corrupted(samples: list[Sample], chance: random.Random, features: int) -> list[Sample]:
+    """A tenth of the nodules get that many wrong answers. No level is given, since it would betray them."""
     noisy = [replace(sample, level=None) for sample in samples]
     for place in chance.sample(range(len(noisy)), len(noisy) // 10):
-        findings, feature = noisy[place].findings, chance.choice(list(Feature))
-        wrong = chance.choice([each for each in choices(feature) if each not in (findings[feature], "undetermined")])
-        noisy[place] = replace(noisy[place], findings=findings.changed(feature, wrong))
+        for feature in chance.sample(list(Feature), features):
+            findings = noisy[place].findings
+            wrong = chance.choice(
+                [each for each in choices(feature) if each not in (findings[feature], "undetermined")]
+            )
+            noisy[place] = replace(noisy[place], findings=findings.changed(feature, wrong))
     return noisy
 
 
@@ -66,10 +69,13 @@ def main() -> None:
     parser.add_argument("--config", type=Path, help="training settings, on top of the quick preset")
     parser.add_argument("--frozen", type=int, default=30, metavar="PERCENT")
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--features", type=int, default=1, choices=range(1, 6), help="wrong in each corrupted nodule")
     options = parser.parse_args()
     samples = [sample for each in options.phantoms for sample in read_dataset(each).samples]
     with tempfile.TemporaryDirectory() as folder, open_window(home := Path(folder, "home")) as reading:
-        write_table(table := Path(folder, "noisy.csv"), corrupted(samples, random.Random(options.seed)))
+        write_table(
+            table := Path(folder, "noisy.csv"), corrupted(samples, random.Random(options.seed), options.features)
+        )
         (home / TRAINING_FILE).write_text(options.config.read_text() if options.config else "")
         window, models = reading.annotate(), reading.desk.workspace.models
         window.annotator.problem.connect(say)

@@ -52,11 +52,11 @@ class Predictor:
         self.viewer = Viewer(self.manifest, self.runtime)
         self._exact_viewer: Viewer | None = None
 
-    def predict(self, views: Sequence[View]) -> Suggestion:
+    def predict(self, views: Sequence[View], *, rough: bool = False) -> Suggestion:
         """Raises Unsuitable where the files are sound but no suggestion should be made."""
         if not self.manifest.classes.keys() & set(Feature):
             raise Unsuitable("this model predicts only a level, and a level is never suggested without its features")
-        judged, limit = self.judge(views), self.manifest.familiar_within
+        judged, limit = self.judge(views, rough=rough), self.manifest.familiar_within
         heads = {
             task: dict(zip(self.manifest.classes[task], probabilities[0].tolist(), strict=True))
             for task, probabilities in judged.probabilities.items()
@@ -87,10 +87,10 @@ class Predictor:
                 except UserError as error:
                     yield error
 
-    def judge(self, views: Sequence[View]) -> Judged:
+    def judge(self, views: Sequence[View], *, rough: bool = False) -> Judged:
         used = self.usable(views)
         judged = self._judge_with(self.viewer, used)
-        if self.runtime.exact and judged.is_close_call:
+        if self.runtime.exact and not rough and judged.is_close_call:
             self._exact_viewer = self._exact_viewer or Viewer(self.manifest, self.runtime.exact(), self.viewer)
             return self._judge_with(self._exact_viewer, used)
         return judged

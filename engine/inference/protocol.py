@@ -25,6 +25,7 @@ class Request(Record):
     views: tuple[View, ...]
     task: Task = Task.SUGGEST
     point: Point = (0, 0)
+    rough: bool = False  # a box in mid-drag, whose close calls are not worth settling
 
 
 class Status(Record):

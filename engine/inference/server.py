@@ -49,7 +49,7 @@ def _answer(predictor: Predictor, request: Request) -> Answer:
     number, views, viewer = request.number, request.views, predictor.viewer
     try:
         if request.task in (Task.SUGGEST, Task.EMBED):
-            return Answer(number=number, suggestion=predictor.predict(views))
+            return Answer(number=number, suggestion=predictor.predict(views, rough=request.rough))
         if request.task is Task.EXPLAIN:
             return Answer(number=number, heat=tuple(heat_maps(predictor, views)))
         finder = Finder.of(predictor.manifest, predictor.runtime)

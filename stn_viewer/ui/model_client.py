@@ -3,12 +3,11 @@
 import sys
 from collections.abc import Hashable
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from PySide6.QtCore import QObject, QProcess, QTimer, Signal
 
 from engine.data.sample import View
-from engine.imaging.geometry import Point
 from engine.inference.protocol import Message, Request, Status, Task
 
 _MOST_RESTARTS = 3
@@ -66,16 +65,11 @@ class ModelClient(QObject):
             self.process.blockSignals(False)
 
     def ask(
-        self,
-        tag: object,
-        views: tuple[View, ...],
-        task: Task = Task.SUGGEST,
-        point: Point = (0, 0),
-        asker: Hashable = None,
+        self, tag: object, views: tuple[View, ...], task: Task = Task.SUGGEST, asker: Hashable = None, **details: Any
     ) -> None:
         """Replaces that asker's last question of this kind, if it has not been sent yet."""
         self._number += 1
-        request = Request(number=self._number, views=views, task=task, point=point)
+        request = Request(number=self._number, views=views, task=task, **details)
         self._waiting[task, asker] = _Question(tag, request, (task, asker))
         self._send()
 

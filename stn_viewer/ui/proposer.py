@@ -48,7 +48,7 @@ class Proposer(QObject):
     def _send(self) -> None:
         for task, pane in self._unsent & self._asked.keys():
             inquiry = self._asked[task, pane]
-            self._model.ask(inquiry, inquiry.views, task, inquiry.point, pane)
+            self._model.ask(inquiry, inquiry.views, task, pane, point=inquiry.point)
         self._unsent.clear()
 
     def _take(self, tag: object, answer: Answer) -> None:

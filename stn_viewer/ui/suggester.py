@@ -18,6 +18,7 @@ from stn_viewer.ui.model_client import ModelClient
 class Question:
     read_id: int
     views: tuple[View, ...]
+    dragging: bool = False
 
     @property
     def subject(self) -> object:
@@ -53,7 +54,7 @@ class Suggester(QObject):
     def follow(self, opened: OpenRead, shown: Read, *, signed: bool, blind: bool) -> None:
         """`shown` is the saved read, or that read with a box in mid-drag."""
         self._opened, self._signed = opened, signed
-        question = Question(opened.read_id, () if blind else opened.model_views(shown))
+        question = Question(opened.read_id, () if blind else opened.model_views(shown), shown != opened.read)
         if question == self._wanted:
             self._keep()
             return
@@ -62,7 +63,7 @@ class Suggester(QObject):
         if kept or not self._still_useful():
             self._show(question if kept else None, kept)
         if question.views and not (signed and kept):
-            self._model.ask(question, question.views)
+            self._model.ask(question, question.views, rough=question.dragging)
         self.changed.emit()
 
     def _still_useful(self) -> bool:

@@ -117,8 +117,9 @@ class Chip(QAbstractButton):
     def present(
         self, chosen: bool, suggested: bool = False, probability: float | None = None, verdict: str = ""
     ) -> None:
-        self.chosen, self.suggested, self.probability, self.verdict = chosen, suggested, probability, verdict
-        self.update()
+        if (chosen, suggested, probability, verdict) != (self.chosen, self.suggested, self.probability, self.verdict):
+            self.chosen, self.suggested, self.probability, self.verdict = chosen, suggested, probability, verdict
+            self.update()
 
     def sizeHint(self) -> QSize:
         lines = 2 if self._detail else 1
