@@ -1,5 +1,6 @@
 """The real window and model process, offscreen, for the benchmarks to drive."""
 
+import gc
 import os
 import time
 from collections.abc import Callable, Iterator
@@ -54,6 +55,7 @@ def open_window(home: Path) -> Iterator[MainWindow]:
         window = MainWindow(desk := Desk(workspace, ModelClient(starter_folder())))
         window.showNormal()
         window.resize(1920, 1080)
+        gc.freeze()  # as the app does once it has started
         try:
             wait(lambda: desk.model.status.state in ("ready", "failed"))
             if desk.model.status.state == "failed":
