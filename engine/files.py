@@ -1,4 +1,4 @@
-"""Hashing a file, and writing one whole."""
+"""Hashing files and values, and writing a file whole."""
 
 import hashlib
 import os
@@ -10,6 +10,10 @@ from pathlib import Path
 def sha256(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def fingerprint_of(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
 
 
 @contextmanager

@@ -7,11 +7,12 @@ from engine.data.splits import Splits
 from engine.data.survey import Survey
 from engine.errors import UserError
 from engine.evaluation.metrics import Measured
+from engine.files import fingerprint_of
 from engine.models.encoder_spec import encoder_named
 from engine.models.hub import fetch_weights
 from engine.progress import progress
 from engine.training.corpus import classes_in, labels_under
-from engine.training.job import fingerprint_of, prepare_job, pretrained_encoder
+from engine.training.job import prepare_job, pretrained_encoder
 from engine.training.model_folder import shareable
 from engine.training.processes import Processes
 from engine.training.recipe import Recipe

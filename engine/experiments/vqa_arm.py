@@ -10,12 +10,11 @@ from engine.data.splits import Indices, Trial
 from engine.evaluation.metrics import measure_tested
 from engine.experiments.runner import Arm, Bench
 from engine.experiments.vqa_model import VqaModel, picture_of
-from engine.files import written_whole
+from engine.files import fingerprint_of, written_whole
 from engine.models.classes import fitting_classes
 from engine.models.losses import focal_loss
 from engine.progress import progress
 from engine.training.corpus import classes_in, labels_under
-from engine.training.job import fingerprint_of
 from engine.training.loop import rate_factor
 from engine.training.model_folder import shareable_name
 from engine.training.recipe import Recipe

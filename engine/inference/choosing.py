@@ -50,7 +50,7 @@ class Opening:
         files = GraphFiles(self.folder, self.manifest, self.identity)
         if runtime := self._as_planned(files):
             return runtime
-        graphs = {stage: graph for stage, name in files.exact.items() if (graph := files.read(name))}
+        graphs = files.read_stages(files.exact)
         if len(graphs) < len(files.exact) and not find_spec("torch"):
             raise UserError(
                 f"{self.folder} has no graphs, and this installation has no torch to make them; where the model was "
@@ -85,7 +85,7 @@ class Opening:
         if (plan := Plan.model_validate_json(saved)).path == "torch":
             return self._torch()
         names = files.exact | ({Stage.ENCODER: plan.encoder} if plan.encoder else {})
-        graphs = {stage: graph for stage, name in names.items() if (graph := files.read(name))}
+        graphs = files.read_stages(names)
         if len(graphs) < len(names):
             return None
         return OnnxRuntime(graphs, plan.path, partial(self._exact_encoder, files) if plan.encoder else None)

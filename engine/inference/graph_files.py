@@ -2,28 +2,24 @@
 
 import hashlib
 import platform
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from importlib.metadata import version
 from pathlib import Path
 
 from numpy.lib.introspect import opt_func_info
 from platformdirs import user_cache_path
 
-from engine.files import written_whole
+from engine.files import fingerprint_of, written_whole
 from engine.inference.manifest import Manifest
 from engine.inference.runtime import Stage
 
 _REVISION = 1  # raise it when a stage, the export or the quantising changes
 
 
-def _digest(*parts: object) -> str:
-    return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
-
-
 def _machine() -> str:
     """What decides which integer kernels run. One home folder may serve several computers."""
     vector_units = sorted({kind["current"] for kinds in opt_func_info().values() for kind in kinds.values()})
-    return _digest(platform.node(), platform.machine(), vector_units, version("onnxruntime"))
+    return fingerprint_of(platform.node(), platform.machine(), vector_units, version("onnxruntime"))
 
 
 class GraphFiles:
@@ -33,11 +29,12 @@ class GraphFiles:
         design = manifest.architecture
         # Models on one frozen encoder share its graphs.
         tuned = "" if design.tuning == "frozen" else manifest.weights_sha256
-        encoder = _digest(_REVISION, manifest.encoder, manifest.preprocessing, design.pooling, tuned)
-        model = _digest(_REVISION, identity)
+        encoder = fingerprint_of(_REVISION, manifest.encoder, manifest.preprocessing, design.pooling, tuned)
+        model = fingerprint_of(_REVISION, identity)
         self.exact = {Stage.ENCODER: f"encoder-{encoder}", Stage.HEADS: f"heads-{model}"}
         self.exact |= {Stage.FINDER: f"finder-{model}"} if manifest.finder else {}
-        self._fast, self.plan = f"int8-{encoder}-{_machine()}", f"plan-{model}-{_machine()}"
+        machine = _machine()
+        self._fast, self.plan = f"int8-{encoder}-{machine}", f"plan-{model}-{machine}"
 
     def fast(self, variant: str) -> str:
         return f"{self._fast}-{variant}"
@@ -48,6 +45,10 @@ class GraphFiles:
             if path.suffix == f".{hashlib.sha256(content := path.read_bytes()).hexdigest()[:16]}":
                 return content
         return None
+
+    def read_stages(self, names: Mapping[Stage, str]) -> dict[Stage, bytes]:
+        """Those that are there and whole."""
+        return {stage: graph for stage, name in names.items() if (graph := self.read(name))}
 
     def write(self, name: str, content: bytes, folder: Path | None = None) -> None:
         (folder := folder or self.cache).mkdir(mode=0o700, parents=True, exist_ok=True)

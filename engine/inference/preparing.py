@@ -24,7 +24,7 @@ class NotExportable(UserError):
 
 
 def exact_graphs(folder: Path, manifest: Manifest, files: GraphFiles, local: Path | None) -> dict[Stage, bytes]:
-    graphs = {stage: graph for stage, name in files.exact.items() if (graph := files.read(name))}
+    graphs = files.read_stages(files.exact)
     if missing := [stage for stage in files.exact if stage not in graphs]:
         import torch  # a package made for reading has the graphs, and no torch
 

@@ -1,7 +1,6 @@
 """Everything that fitting needs, made ready from a surveyed data set and a recipe."""
 
 import copy
-import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -13,7 +12,7 @@ from torch import Tensor
 from engine.data.sample import Sample
 from engine.data.survey import Survey
 from engine.errors import UserError, first_line
-from engine.files import sha256
+from engine.files import fingerprint_of, sha256
 from engine.imaging.crop import Preprocessing
 from engine.models.architecture import Architecture, Design
 from engine.models.cmcnet import Ensemble
@@ -64,10 +63,6 @@ class Job:
         assert self.encoder
         with torch.autocast(crops.device.type, self.half_precision, enabled=self.half_precision is not None):
             return (self.end.finish if self.end else self.encoder)(crops).float()
-
-
-def fingerprint_of(*parts: object) -> str:
-    return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
 
 
 def data_fingerprint(found: Survey) -> str:

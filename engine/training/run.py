@@ -15,6 +15,7 @@ from engine.data.splits import SPLITS_FILE, Indices, Splits, make_splits, read_s
 from engine.data.survey import Survey, survey_labelled
 from engine.evaluation.metrics import Report
 from engine.evaluation.steadiness import Steadiness, measure_steadiness
+from engine.files import fingerprint_of
 from engine.inference.loading import Networks
 from engine.inference.manifest import seen_images
 from engine.inference.predictor import Predictor
@@ -25,7 +26,7 @@ from engine.progress import progress
 from engine.training.ensembling import fit_ensemble
 from engine.training.familiar_range import fit_familiarity
 from engine.training.finder.run import train_finder
-from engine.training.job import Job, data_fingerprint, fingerprint_of, prepare_job, pretrained_encoder
+from engine.training.job import Job, data_fingerprint, prepare_job, pretrained_encoder
 from engine.training.model_folder import describe_data, write_figures, write_lists, write_model
 from engine.training.processes import Processes
 from engine.training.recipe import Recipe
