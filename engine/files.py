@@ -25,3 +25,21 @@ def written_whole(path: Path) -> Iterator[Path]:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def sync(*paths: Path) -> None:
+    """A file survives a power cut once it is synced, and its name once its folder is, which Windows cannot do."""
+    for path in paths:
+        if path.is_file() or os.name == "posix":
+            descriptor = os.open(path, os.O_RDWR if path.is_file() else os.O_RDONLY)
+            try:
+                os.fsync(descriptor)
+            finally:
+                os.close(descriptor)
+
+
+def publish(finished: Path, target: Path) -> None:
+    """Give a file or folder its real name, once all of it is on disk."""
+    sync(*finished.rglob("*"), finished)
+    finished.replace(target)
+    sync(target.parent)

@@ -141,6 +141,18 @@ def test_a_confusion_matrix_opens_its_cases_and_a_difference_is_settled(reader, 
     assert (again.annotate().annotator.lane, on_screen(again)) == (Lane.SETTLE, "n4")
 
 
+@pytest.mark.parametrize("which", ["labels", "reading"])
+def test_closing_either_window_waits_once_if_a_typed_size_cannot_be_saved(reader, which):
+    window = reader.annotate()
+    on_screen(reader)
+    reader.press("M")
+    reader.type("twelve")
+    closed = window if which == "labels" else reader.window
+    assert not closed.close()
+    assert window.banner.isVisible() and "not saved" in window.banner.message.text()
+    assert closed.close()
+
+
 def test_a_new_ranking_never_swaps_the_case_that_is_in_sight(reader):
     window = reader.annotate()
     reader.workspace.label_set.set_opinions({6: Opinion.of(mixed(0.999))})

@@ -2,23 +2,29 @@
 
 import importlib
 import io
+import shutil
 import sys
 from contextlib import redirect_stdout
 from dataclasses import replace
 from itertools import cycle
 
 import numpy as np
-from PIL import Image, PngImagePlugin
+import pytest
+from PIL import Image
 from support import import_labels
 
+from engine.assets import starter_folder
 from engine.data.sample import Sample, View
 from engine.data.table import write_table
 from engine.imaging.geometry import Box, Plane
-from engine.imaging.scan import SYNTHETIC_MARK
+from engine.imaging.raster import write_png
+from engine.inference.decoding import suggest
+from engine.inference.manifest import MANIFEST_FILE, SEEN_BY_FINDER_FILE, read_manifest
 from engine.tirads import Feature, Findings
 from stn_viewer.exchange import model_runs
 from stn_viewer.exchange.label_export import export_labels
 from stn_viewer.review.freezing import to_freeze
+from stn_viewer.review.model_comparison import Outcome
 from stn_viewer.store import model_shelf
 from stn_viewer.ui.answer_keys import CHOICE_KEYS
 
@@ -29,13 +35,11 @@ SETTINGS += ["finder_steps=0"]
 
 def discs(folder, count, random):
     """A phantom that is quick to draw: a disc in speckle, whose brightness is its one label."""
-    notes = PngImagePlugin.PngInfo()
-    notes.add_text("Source", SYNTHETIC_MARK)
     for number, (answer, brightness) in zip(range(count), cycle(BRIGHTNESS.items())):
         (x, y), (down, across) = random.integers(36, 60, 2).tolist(), np.ogrid[:96, :96]
         tissue = np.where(np.hypot(across - x, down - y) < 16, brightness, 1) * random.uniform(90, 120)
         grey = (tissue * random.gamma(12, 1 / 12, (96, 96))).clip(0, 255).astype(np.uint8)
-        Image.fromarray(np.pad(grey, 8)).save(path := folder / f"{number}.png", pnginfo=notes)
+        write_png(path := folder / f"{number}.png", Image.fromarray(np.pad(grey, 8)), synthetic=True)
         view = View(path, Box(x - 8, y - 8, x + 24, y + 24), Plane.TRANSVERSE)
         yield Sample(f"n{number}", (view,), "", f"p{number}", Findings(echogenicity=answer))
 
@@ -46,6 +50,24 @@ def in_this_process(module, arguments, _on_line=None):
     with redirect_stdout(io.StringIO()) as output:
         importlib.import_module(module).main()
     return output.getvalue().splitlines()
+
+
+@pytest.mark.parametrize(("seen", "outcome"), [(0, Outcome.WORSE), (12, Outcome.UNCLEAR), (15, Outcome.UNCLEAR)])
+def test_a_finder_gains_nothing_from_frozen_images_that_it_trained_on(workspace, tmp_path, monkeypatch, seen, outcome):
+    write_table(tmp_path / "t.csv", discs(tmp_path, 30, np.random.default_rng(0)))
+    import_labels(workspace, tmp_path / "t.csv")
+    workspace.label_set.freeze(frozen := to_freeze(workspace.label_set.cases(), 50, set()))
+    old, new = (shutil.copytree(starter_folder(), tmp_path / name) for name in ("old", "new"))
+    (old / SEEN_BY_FINDER_FILE).write_text("\n".join(case.digests[0] for case in frozen[:seen]), encoding="utf-8")
+    manifest = read_manifest(new)[0].model_copy(update={"familiar_within": 2})
+    (new / MANIFEST_FILE).write_text(manifest.model_dump_json(), encoding="utf-8")
+    answer = suggest({"echogenicity": {"hypoechoic": 1.0}}, {}, "model", None, "")
+    monkeypatch.setattr(model_shelf, "starter_folder", lambda: old)
+    monkeypatch.setattr(model_runs.ModelRuns, "_predict", lambda _, _model, cases: [answer] * len(cases))
+    monkeypatch.setattr(model_runs.ModelRuns, "_finds", lambda _, model, cases: [model == old] * len(cases))
+    comparison = model_runs.ModelRuns(workspace).compare(new)
+    assert comparison.outcome is outcome
+    assert any("finders were not compared" in note for note in comparison.notes) == (seen == len(frozen))
 
 
 def test_the_queue_finds_corrupted_labels_and_correcting_them_gives_a_better_model(

@@ -118,6 +118,14 @@ def test_on_first_use_the_app_is_answered_while_the_fast_path_is_built(predictor
     assert first.runtime.description == Spy.description
 
 
+def test_the_app_is_told_why_the_fast_path_could_not_be_built(predictor, monkeypatch):
+    monkeypatch.setattr(choosing.Opening, "_as_planned", lambda *_: None)
+    monkeypatch.setattr(choosing.Opening, "_prepared", lambda *_: (None, "the disk is full"))
+    runtime = Predictor(starter_folder(), runtime="cpu", at_once=True).runtime
+    runtime.building.join()
+    assert runtime.description == "CPU, fp32, as the fast path could not be built (the disk is full)"
+
+
 def test_training_carries_on_without_cuda_but_not_past_other_faults():
     def job(processes, error=None):
         if processes.device.type == "cuda":

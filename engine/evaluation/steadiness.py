@@ -1,20 +1,20 @@
 """How often changes that should not matter change a suggestion."""
 
 import io
-import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, PngImagePlugin
+from PIL import Image
 
 from engine.data.sample import Sample, View
 from engine.evaluation.metrics import Estimate, resampling_weights
 from engine.imaging.burn_in import with_calipers
 from engine.imaging.geometry import Box
-from engine.imaging.scan import SYNTHETIC_MARK
+from engine.imaging.raster import write_png
 from engine.imaging.suitability import Unsuitable
 from engine.inference.predictor import Predictor
 from engine.inference.suggestion import Suggestion
@@ -58,11 +58,13 @@ CHANGES: dict[str, Change] = {
 }
 
 
-def measure_steadiness(predictor: Predictor, samples: Sequence[Sample], groups: NDArray[np.int64]) -> Steadiness:
-    """On boxed nodules that the model has not seen. A refusal counts as a change."""
+def measure_steadiness(
+    predictor: Predictor, samples: Sequence[Sample], groups: NDArray[np.int64], work: Path
+) -> Steadiness:
+    """On boxed nodules that the model has not seen. A refusal counts as a change. `work` must be a private folder."""
     rows = []
     for number, sample in enumerate(progress("Testing steadiness", samples)):
-        with tempfile.TemporaryDirectory() as scratch:
+        with TemporaryDirectory(dir=work) as scratch:
             random = np.random.default_rng(number)
             before = predictor.predict(sample.views)
             row = [float(before.unfamiliar)]
@@ -83,13 +85,11 @@ def measure_steadiness(predictor: Predictor, samples: Sequence[Sample], groups: 
 
 
 def _changed(predictor: Predictor, view: View, change: Change, random: np.random.Generator, file: Path) -> View:
-    frame, notes = predictor.viewer.frame(view), PngImagePlugin.PngInfo()
+    frame = predictor.viewer.frame(view)
     image, box = change(Image.fromarray(frame.rgb), predictor.viewer.box(view), random)
     if change is _edge_moved:
         return replace(view, box=box)
-    if frame.scan.synthetic:
-        notes.add_text("Source", SYNTHETIC_MARK)
-    image.save(file, pnginfo=notes, compress_level=1)
+    write_png(file, image, synthetic=frame.scan.synthetic, compress_level=1)
     return View(file, box, view.plane)
 
 

@@ -4,11 +4,12 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, PngImagePlugin
 
 from engine.imaging.scan import SYNTHETIC_MARK, Pixels, Scan, grey_to_rgb, to_8_bits
 
 FORMATS = ("PNG", "JPEG")
+_MARK_KEY = "Source"
 
 
 def read_raster(path: Path) -> Scan:
@@ -16,8 +17,16 @@ def read_raster(path: Path) -> Scan:
         # Built before decoding, so that an oversized image is refused at once.
         scan = Scan(image.height, image.width, lambda _frame: pixels)
         pixels = _rgb(ImageOps.exif_transpose(image))
-        synthetic = image.info.get("Source") == SYNTHETIC_MARK
+        synthetic = image.info.get(_MARK_KEY) == SYNTHETIC_MARK
     return replace(scan, rows=pixels.shape[0], cols=pixels.shape[1], synthetic=synthetic)
+
+
+def write_png(path: Path, image: Image.Image, *, synthetic: bool, compress_level: int = 6) -> None:
+    """A phantom keeps its mark, or a model trained on the copy would be let loose on patients."""
+    notes = PngImagePlugin.PngInfo()
+    if synthetic:
+        notes.add_text(_MARK_KEY, SYNTHETIC_MARK)
+    image.save(path, pnginfo=notes, compress_level=compress_level)
 
 
 def _rgb(image: Image.Image) -> Pixels:

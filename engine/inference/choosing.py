@@ -61,7 +61,7 @@ class Opening:
             return OnnxRuntime(graphs, "fp32") if len(graphs) == len(files.exact) else self._torch()
 
         if self.at_once:
-            return Interim(exact(), lambda: self._prepared(files)[0])
+            return Interim(exact(), lambda: self._prepared(files))
         if Stage.ENCODER not in graphs:
             self._fetch_encoder()
         self.tell("Preparing the model for this computer, once…", None)

@@ -16,11 +16,15 @@ class _Handover:
 
 
 class Interim(_Handover):
-    """One runtime, until a better one has been built."""
+    """One runtime, until a better one has been built. `build` gives that one, or else the cause."""
 
-    def __init__(self, runtime: Runtime, build: Callable[[], Runtime | None]) -> None:
+    def __init__(self, runtime: Runtime, build: Callable[[], tuple[Runtime | None, str]]) -> None:
         def hand_over() -> None:
-            self._runtime = build() or runtime
+            better, failure = build()
+            if better:
+                self._runtime = better
+            else:
+                runtime.description += f", as the fast path could not be built ({failure})"
 
         self._runtime, self.building = runtime, threading.Thread(target=hand_over, daemon=True)
         self.building.start()

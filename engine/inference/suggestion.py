@@ -47,8 +47,15 @@ class HeatMap(Record):
     cells: list[list[float]]  # rows of 0 to 1
 
 
-class Suggestion(Record):
+class SuggestedFeatures(Record):
     features: dict[Feature, FeatureSuggestion]
+
+    @property
+    def findings(self) -> Findings:
+        return Findings(*(self.features[feature].descriptor for feature in Feature))
+
+
+class Suggestion(SuggestedFeatures):
     points: int
     level: Level
     level_is_minimum: bool  # a feature that was not assessed could add points
@@ -58,7 +65,3 @@ class Suggestion(Record):
     model: str
     unfamiliar: bool = False  # a view is unlike those of training, so the measured reliability does not apply
     embedding: list[float] = Field(default_factory=list)  # a unit vector, aligned with captions
-
-    @property
-    def findings(self) -> Findings:
-        return Findings(*(self.features[feature].descriptor for feature in Feature))

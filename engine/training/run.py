@@ -15,7 +15,7 @@ from engine.data.splits import SPLITS_FILE, Indices, Splits, make_splits, read_s
 from engine.data.survey import Survey, survey_labelled
 from engine.evaluation.metrics import Report
 from engine.evaluation.steadiness import Steadiness, measure_steadiness
-from engine.files import fingerprint_of
+from engine.files import fingerprint_of, publish
 from engine.inference.loading import Networks
 from engine.inference.manifest import seen_images
 from engine.inference.predictor import Predictor
@@ -116,7 +116,7 @@ def train(dataset: Dataset, out: Path, recipe: Recipe, sources: Sources, process
         check_unused(out)
         if out.exists():
             out.rmdir()
-        staged.rename(out)
+        publish(staged, out)
     shutil.rmtree(work)
     return report
 
@@ -141,4 +141,4 @@ def _steadiness(folder: Path, networks: Networks, every: Survey, seen: set[str],
     if len(unseen) < _FEWEST_FOR_STEADINESS or job.recipe.tasks == "level" or job.recipe.region == "scan":
         return None
     predictor = Predictor(folder, runtime=TorchRuntime(stages_of(networks), job.processes.device))
-    return measure_steadiness(predictor, [every.samples[each] for each in unseen], every.groups[unseen])
+    return measure_steadiness(predictor, [every.samples[each] for each in unseen], every.groups[unseen], job.folder)

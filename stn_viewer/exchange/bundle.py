@@ -3,11 +3,12 @@
 import re
 from pathlib import Path
 
+from engine.files import publish
 from stn_viewer.exchange.pdf import report_pdf
 from stn_viewer.exchange.structured_report import dicom_objects
 from stn_viewer.exchange.text import report_text
 from stn_viewer.store.documents import Document
-from stn_viewer.store.scratch import publish, scratch_in, writing_to
+from stn_viewer.store.scratch import scratch_in, writing_to
 
 
 def folder_name(document: Document) -> str:

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, PngImagePlugin
+from PIL import Image
 
 from engine.cli import check_unused
 from engine.data.groups import fingerprint, lookalikes
@@ -20,8 +20,9 @@ from engine.data.sample import Sample, View
 from engine.data.sources import ABOUT_FILE, TABLE_NAME
 from engine.data.table import for_spreadsheet, write_table
 from engine.errors import Problems, UserError
+from engine.files import publish
 from engine.imaging.crop import Frame
-from engine.imaging.scan import SYNTHETIC_MARK
+from engine.imaging.raster import write_png
 from engine.imaging.suitability import Unsuitable, check_suitable
 from engine.progress import progress
 from engine.tirads import score
@@ -98,7 +99,7 @@ def export_labels(workspace: Workspace, out: Path, *, identified: bool = False) 
         (folder / ABOUT_FILE).write_text(json.dumps(about, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
         if out.exists():
             out.rmdir()
-        folder.rename(out)
+        publish(folder, out)
     return about
 
 
@@ -143,11 +144,9 @@ def _why_not_ultrasound(frames: Sequence[Frame]) -> str:
 def _blank(view: View, frame: Frame, scratch: Path, name: Pseudonyms) -> View:
     path = scratch / f"{name('i', f'{view.image.name} {view.frame}')}.png"
     if not path.exists():
-        notes, pixels = PngImagePlugin.PngInfo(), blanked(frame)
-        if frame.scan.synthetic:  # or a model trained on these would be let loose on patients
-            notes.add_text("Source", SYNTHETIC_MARK)
-        is_grey = (pixels == pixels[..., :1]).all()
-        Image.fromarray(pixels[..., 0] if is_grey else pixels).save(path, pnginfo=notes, compress_level=3)
+        pixels = blanked(frame)
+        image = Image.fromarray(pixels[..., 0] if (pixels == pixels[..., :1]).all() else pixels)
+        write_png(path, image, synthetic=frame.scan.synthetic, compress_level=3)
     return View(path, view.box and box_on_blanked(frame, view.box), view.plane)
 
 

@@ -13,7 +13,7 @@ from engine.errors import UserError, located
 from engine.imaging.geometry import Box
 from engine.inference.decoding import suggest
 from engine.inference.held_out import HeldOut, read_held_out
-from engine.inference.manifest import read_manifest, seen_images
+from engine.inference.manifest import SEEN_BY_FINDER_FILE, read_manifest, seen_images
 from engine.inference.suggestion import Suggestion
 from engine.progress import progress
 from stn_viewer.exchange.engine_process import run_engine
@@ -105,7 +105,12 @@ class ModelRuns:
             list(map(_answers, self._predict(model, cases))),
             list(tested.values()),
         )
-        if fair and (loss := finder_loss(self._finds(current, cases), self._finds(model, cases))):
+        # A finder also learns from unlabelled boxes, so it may have seen patients that its classifier has not.
+        by_finders = seen_images(current, SEEN_BY_FINDER_FILE) | seen_images(model, SEEN_BY_FINDER_FILE)
+        known = {case for patient in fair if was_seen(patient, by_finders) for case in patient}
+        if fair and not (new_to_both := [case for case in cases if case not in known]):
+            notes.append("A finder trained on every frozen patient, so the finders were not compared.")
+        elif fair and (loss := finder_loss(self._finds(current, new_to_both), self._finds(model, new_to_both))):
             outcome, remarks = Outcome.WORSE, [*remarks, loss]
         comparison = ModelComparison(
             old=old_name,

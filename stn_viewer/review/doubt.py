@@ -3,9 +3,8 @@
 from enum import StrEnum
 from typing import Self
 
-from engine.inference.suggestion import FeatureSuggestion, Suggestion
+from engine.inference.suggestion import FeatureSuggestion, SuggestedFeatures, Suggestion
 from engine.models.classes import fitting_classes
-from engine.records import Record
 from engine.tirads import DESCRIPTORS, Feature, Findings, parts
 from engine.tirads.descriptors import FOCUS_KINDS
 from stn_viewer.review.labels import Label
@@ -14,20 +13,15 @@ DISPUTED_BELOW, UNCERTAIN_BELOW = 0.25, 0.6  # the model's probability of the la
 _LEAST_WITHOUT_DISPUTE = 0.3
 
 
-class Opinion(Record):
+class Opinion(SuggestedFeatures):
     """A model's view of a case, made without having trained on it."""
 
     model: str
     out_of_fold: bool
-    features: dict[Feature, FeatureSuggestion]
 
     @classmethod
     def of(cls, suggestion: Suggestion, *, out_of_fold: bool = False) -> Self:
         return cls(model=suggestion.model, out_of_fold=out_of_fold, features=suggestion.features)
-
-    @property
-    def findings(self) -> Findings:
-        return Findings(*(self.features[feature].descriptor for feature in Feature))
 
     def beliefs(self, findings: Findings) -> dict[Feature, float]:
         """In each answer, or in its own where there is none. It has none in a class that it never saw."""

@@ -6,8 +6,9 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import IO
 
+from engine.files import publish, sync
 from stn_viewer.store.access import make_inside, share_like
-from stn_viewer.store.scratch import publish, scratch_in, sync
+from stn_viewer.store.scratch import scratch_in
 
 MOST_BYTES = 4 * 2**30
 

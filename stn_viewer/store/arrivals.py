@@ -12,9 +12,9 @@ from pathlib import Path
 from PIL import Image
 
 from engine.errors import UserError
+from engine.files import sync
 from engine.imaging.scan import Scan
 from stn_viewer.store.archive import MOST_BYTES, Archive, copy_hashing
-from stn_viewer.store.scratch import sync
 
 _THUMBNAIL = (160, 120)
 

@@ -7,12 +7,13 @@ from pathlib import Path
 from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 
 from engine.errors import UserError
+from engine.files import publish
 from engine.progress import progress
 from stn_viewer.store.archive import Archive, copy_hashing
 from stn_viewer.store.database import Database
 from stn_viewer.store.layout import DATABASE_FILE, IMAGES_FOLDER, MODELS_FOLDER, SETTINGS_FILES
 from stn_viewer.store.model_shelf import ModelShelf
-from stn_viewer.store.scratch import publish, scratch_in, writing_to
+from stn_viewer.store.scratch import scratch_in, writing_to
 from stn_viewer.store.verification import Checked, check_hash, check_structure, checking_image, image_hashes
 
 _IMAGE = re.compile(rf"{IMAGES_FOLDER}/([0-9a-f]{{2}})/\1[0-9a-f]{{62}}")

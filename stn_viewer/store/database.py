@@ -13,9 +13,10 @@ from sqlalchemy.exc import DBAPIError
 from sqlalchemy.orm import Session
 
 from engine.errors import UserError, first_line
+from engine.files import publish
 from stn_viewer.store.layout import BACKUPS_FOLDER, DATABASE_FILE
 from stn_viewer.store.schema import LATEST_REVISION, replace_rows, revision_of, upgrade
-from stn_viewer.store.scratch import publish, scratch_in, writing_to
+from stn_viewer.store.scratch import scratch_in, writing_to
 
 _LOCK_WAIT_SECONDS = 2
 _ANSWER_WITHIN_SECONDS = 30

@@ -8,11 +8,12 @@ from sqlalchemy.orm import Session
 
 from engine.assets import starter_folder
 from engine.errors import Problems, UserError
+from engine.files import publish
 from stn_viewer.review.model_comparison import ModelComparison, Outcome
 from stn_viewer.store.access import make_inside, share_like
 from stn_viewer.store.database import Database
 from stn_viewer.store.layout import MODELS_FOLDER
-from stn_viewer.store.scratch import publish, scratch_in, writing_to
+from stn_viewer.store.scratch import scratch_in, writing_to
 from stn_viewer.store.tables import ModelRow, PromotionRow, now
 
 _LATEST = select(PromotionRow).filter_by(rolled_back_by=None).order_by(PromotionRow.id.desc()).limit(1)

@@ -9,13 +9,14 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from engine.errors import UserError, first_line, located
+from engine.files import publish
 from engine.progress import progress
 from stn_viewer.store.access import make_inside, share_like
 from stn_viewer.store.backup import belongs_in_backup
 from stn_viewer.store.database import Database
 from stn_viewer.store.layout import DATABASE_FILE, IMAGES_FOLDER, MODELS_FOLDER, SETTINGS_FILES
 from stn_viewer.store.schema import replace_rows
-from stn_viewer.store.scratch import SCRATCH_PREFIX, publish, scratch_in, sweep, writing_to
+from stn_viewer.store.scratch import SCRATCH_PREFIX, scratch_in, sweep, writing_to
 from stn_viewer.store.tables import CaseRow, ModelRow, StudyRow
 from stn_viewer.store.team import Team, load_team
 

@@ -1,6 +1,5 @@
-"""Files that are not finished: they take their real name whole, and a kill leaves none behind for long."""
+"""Files that are not finished: a kill leaves none behind for long."""
 
-import os
 import secrets
 import shutil
 from collections.abc import Iterator
@@ -57,21 +56,3 @@ def writing_to(place: Path) -> Iterator[None]:
         yield
     except OSError as error:
         raise UserError(f"{place} could not be written to: {error.strerror or error}") from error
-
-
-def sync(*paths: Path) -> None:
-    """A file survives a power cut once it is synced, and its name once its folder is, which Windows cannot do."""
-    for path in paths:
-        if path.is_file() or os.name == "posix":
-            descriptor = os.open(path, os.O_RDWR if path.is_file() else os.O_RDONLY)
-            try:
-                os.fsync(descriptor)
-            finally:
-                os.close(descriptor)
-
-
-def publish(finished: Path, target: Path) -> None:
-    """Give a file or folder its real name, once all of it is on disk."""
-    sync(*finished.rglob("*"), finished)
-    finished.replace(target)
-    sync(target.parent)

@@ -26,7 +26,6 @@ Place = tuple[int, int | None]  # a study, and the read to show in it
 
 class Desk(Notices):
     changed = Signal()  # the open study, or anything in it
-    leaving = Signal()  # the last chance to finish what is being typed
     studies_changed = Signal()  # what the worklist would show
     blind_changed = Signal()
 

@@ -166,11 +166,7 @@ class MainWindow(QMainWindow):
         event.accept()
 
     def closeEvent(self, event: QCloseEvent) -> None:
-        unsaved: list[str] = []
-        self.desk.problem.connect(note := lambda text: unsaved.append(text))
-        self.desk.leaving.emit()
-        self.desk.problem.disconnect(note)
-        if unsaved:  # the banner says why, and closing again goes through
+        if not self.desk.finish_typing() or (self.annotating and not self.annotating.close()):
             event.ignore()
             return
         self._layout.setValue("geometry", self.saveGeometry())

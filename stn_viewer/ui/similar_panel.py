@@ -44,12 +44,13 @@ class SimilarPanel(QWidget):
         desk, suggestion = self._desk, self._desk.suggester.suggestion
         if not self.isVisible():
             return
+        at_rest = desk.suggester.is_current and not desk.is_dragging
         if not (suggestion and suggestion.embedding and desk.opened):
             self._shown = None
             self._show(
                 None, "Hidden in blind mode." if desk.blind else "Box a nodule to see the most similar ones.", []
             )
-        elif desk.suggester.is_current and (wanted := (suggestion, desk.opened.read_id)) != self._shown:
+        elif at_rest and (wanted := (suggestion, desk.opened.read_id)) != self._shown:
             self._shown = wanted
             nearest = partial(desk.workspace.similar.nearest, suggestion.model, suggestion.embedding, _SHOWN, wanted[1])
             self._background.run(

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 import numpy as np
-from PIL import Image, PngImagePlugin
+from PIL import Image
 from pydicom import Dataset, FileMetaDataset, uid
 from pydicom.tag import Tag
 
@@ -16,6 +16,7 @@ from engine.data.sample import Sample, View
 from engine.data.sources import TABLE_NAME
 from engine.data.table import write_table
 from engine.imaging.geometry import Plane
+from engine.imaging.raster import write_png
 from engine.imaging.scan import SYNTHETIC_MARK
 from engine.tirads import score
 
@@ -40,7 +41,7 @@ def write_phantoms(folder: Path, nodules: Iterable[PhantomNodule], file_format: 
             view = render(nodule, plane)
             path = folder / f"{name}-{plane}.{file_format}"
             if file_format == "png":
-                _write_png(path, view)
+                write_png(path, Image.fromarray(view.grey), synthetic=True)
             else:
                 write_dicom(path, nodule, [view])
             views.append(View(path, view.box, plane))
@@ -50,12 +51,6 @@ def write_phantoms(folder: Path, nodules: Iterable[PhantomNodule], file_format: 
     write_table(folder / TABLE_NAME, samples)
     (folder / "outlines.json").write_text(json.dumps(outlines), encoding="utf-8")
     return samples
-
-
-def _write_png(path: Path, view: PhantomView) -> None:
-    notes = PngImagePlugin.PngInfo()
-    notes.add_text("Source", SYNTHETIC_MARK)
-    Image.fromarray(view.grey).save(path, pnginfo=notes)
 
 
 def write_dicom(path: Path, nodule: PhantomNodule, frames: Sequence[PhantomView], **header: object) -> None:

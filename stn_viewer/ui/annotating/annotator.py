@@ -34,7 +34,6 @@ class Loaded:
 
 class Annotator(Notices):
     changed = Signal()
-    leaving = Signal()  # the last chance to finish what is being typed
     counted = Signal()
 
     def __init__(self, workspace: Workspace) -> None:

@@ -62,7 +62,6 @@ class AnnotatingWindow(QMainWindow):
         self.activateWindow()
 
     def shut_down(self) -> None:
-        self.close()
         for part in (self.jobs, self.annotator, self.dashboard.background, self.export.background):
             part.close()
 
@@ -103,6 +102,10 @@ class AnnotatingWindow(QMainWindow):
 
     def closeEvent(self, event: QCloseEvent) -> None:
         """A job carries on until the app itself is closed."""
+        if not self.annotator.finish_typing():
+            self.raise_()
+            event.ignore()
+            return
         if self.isVisible():
             self.annotator.pause()
         event.accept()
