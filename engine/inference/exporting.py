@@ -13,21 +13,23 @@ from engine.imaging.windows import MASK_SIDE, Hint
 from engine.inference.manifest import Manifest
 from engine.inference.runtime import Stage
 
-_OPSET = 21
+_OPSET = 23
 
 
 @torch.no_grad()
 def export_stage(stage: Stage, stages: dict[Stage, nn.Module], manifest: Manifest) -> bytes:
     side, design = manifest.preprocessing.side, manifest.architecture
-    encoded = stages[Stage.ENCODER](crops := torch.zeros(1, side, side))
-    examples: tuple[Tensor, ...] = (crops,)
+    examples: tuple[Tensor, ...] = (torch.zeros(1, side, side),)
     free = None
-    if stage is Stage.HEADS:
+    if stage is Stage.ENCODER:
+        stages[stage](*examples)  # it learns its grid as it first runs
+    elif stage is Stage.HEADS:
         width = design.token_width + STATISTIC_COUNT * design.statistics
         examples = torch.zeros(3, 2, width), torch.zeros(3, 2, len(Plane))
         free = [{0: Dim.DYNAMIC, 1: Dim.DYNAMIC}] * 2
     elif stage is Stage.FINDER:
-        examples = encoded[1], torch.zeros(1, MASK_SIDE, MASK_SIDE), torch.zeros(1, len(Hint), MASK_SIDE, MASK_SIDE)
+        maps = stages[Stage.ENCODER](*examples)[1]
+        examples = maps, torch.zeros(1, MASK_SIDE, MASK_SIDE), torch.zeros(1, len(Hint), MASK_SIDE, MASK_SIDE)
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
         program = torch.onnx.export(

@@ -1,7 +1,9 @@
 """The default path on a CPU: ONNX graphs, with no need of torch."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property, partial
 
 import numpy as np
 import onnxruntime
@@ -10,31 +12,52 @@ from engine.inference.runtime import Floats, Runtime, Stage
 
 onnxruntime.disable_telemetry_events()  # for builds that do not read ORT_DISABLE_TELEMETRY
 
+_THREADS = int(os.environ.get("OMP_NUM_THREADS", "0"))  # as torch does; 0 is every core
+_MOST_LANES = 16
 
-def open_session(graph: bytes) -> onnxruntime.InferenceSession:
+
+def open_session(graph: bytes, threads: int = _THREADS) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 4  # its errors reach us as exceptions
-    options.intra_op_num_threads = int(os.environ.get("OMP_NUM_THREADS", "0"))  # as torch does; 0 is every core
+    options.intra_op_num_threads = threads
     # Threads that spin on after a run would take the cores from the next graph, and from the window.
     options.add_session_config_entry("session.force_spinning_stop", "1")
-    return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+    slower = ["SkipLayerNormFusion"]  # its kernel takes several times as long as the two that it replaces
+    return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"], disabled_optimizers=slower)
 
 
 class OnnxRuntime:
-    batch = 1
+    """Images go one at a time, since fixed shapes let more of a graph be fused.
+
+    One image has all the cores. Several have a core each, in lanes, where no core waits for another after each layer.
+    """
 
     def __init__(
         self, graphs: Mapping[Stage, bytes], precision: str, exact: Callable[[], Runtime] | None = None
     ) -> None:
-        self.exact = exact
-        self._sessions = {stage: open_session(graph) for stage, graph in graphs.items()}
-        self.description = f"CPU, {precision}"
+        self.exact, self.description, self._encoder = exact, f"CPU, {precision}", graphs[Stage.ENCODER]
+        # The heads are over before a second thread could wake.
+        self._sessions = {
+            stage: open_session(graph, 1 if stage is Stage.HEADS else _THREADS) for stage, graph in graphs.items()
+        }
+        cores = _THREADS or os.cpu_count() or 1
+        # Lanes hold a second copy of the weights, which is worth it only where those are small.
+        self.batch = cores if precision == "int8" and cores <= _MOST_LANES else 1
+        self._lanes = ThreadPoolExecutor(self.batch, "lane")
 
     def run(self, stage: Stage, *inputs: Floats) -> list[Floats]:
-        session = self._sessions[stage]
-        names = [each.name for each in session.get_inputs()]
-        if session.get_inputs()[0].shape[0] != 1 or len(inputs[0]) == 1:
-            return session.run(None, dict(zip(names, inputs, strict=True)))
-        # A CPU gains nothing from a batch of images, and fixed shapes let more of the graph be fused.
-        rows = [self.run(stage, *(each[None] for each in row)) for row in zip(*inputs, strict=True)]
-        return [np.concatenate(outputs) for outputs in zip(*rows, strict=True)]
+        if stage is Stage.HEADS:
+            return _run(self._sessions[stage], inputs)
+        rows = [[each[None] for each in row] for row in zip(*inputs, strict=True)]
+        abreast = len(rows) - len(rows) % self.batch if stage is Stage.ENCODER and self.batch > 1 else 0
+        outputs = list(self._lanes.map(partial(_run, self._lane_session), rows[:abreast])) if abreast else []
+        outputs += [_run(self._sessions[stage], row) for row in rows[abreast:]]
+        return [np.concatenate(each) for each in zip(*outputs, strict=True)]
+
+    @cached_property
+    def _lane_session(self) -> onnxruntime.InferenceSession:
+        return open_session(self._encoder, 1)
+
+
+def _run(session: onnxruntime.InferenceSession, inputs: Sequence[Floats]) -> list[Floats]:
+    return session.run(None, {each.name: given for each, given in zip(session.get_inputs(), inputs, strict=True)})

@@ -14,6 +14,7 @@ from engine.inference.onnx_runtime import OnnxRuntime
 from engine.inference.plan import Plan
 from engine.inference.quantising import Inputs, calibrate, largest_weight, quantised
 from engine.inference.runtime import Floats, Runtime, Stage
+from engine.inference.streamlining import streamlined
 
 _MOST_EXPORT_DIFFERENCE = 1e-4
 _SPARED = (0, 0.25, 0.5)  # of the encoder's first layers left in fp32, in the order tried
@@ -50,7 +51,7 @@ def exact_graphs(folder: Path, manifest: Manifest, files: GraphFiles, local: Pat
 
 
 def choose_plan(manifest: Manifest, files: GraphFiles, graphs: dict[Stage, bytes]) -> Plan:
-    check, model = Check.of(manifest), onnx.load_from_string(graphs[Stage.ENCODER])
+    check, model = Check.of(manifest), streamlined(onnx.load_from_string(graphs[Stage.ENCODER]))
     exact, exact_seconds = _timed(check, OnnxRuntime(graphs, "fp32"))
 
     @cache

@@ -4,7 +4,6 @@ Plain quantising fails on transformers, where a few channels are far larger than
 and levelled first, and each weight is rounded so as to make up for the error of those before it.
 """
 
-from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -15,6 +14,7 @@ from numpy.typing import NDArray
 from onnx import helper, numpy_helper
 from scipy import linalg
 
+from engine.inference.graph_draft import RUNTIME_DOMAIN, Draft
 from engine.inference.onnx_runtime import open_session
 
 Floats = NDArray[np.floating[Any]]
@@ -85,50 +85,41 @@ def calibrate(model: onnx.ModelProto, feeds: Iterable[dict[str, Floats]]) -> dic
     return seen
 
 
-def quantised(original: onnx.ModelProto, seen: dict[str, Inputs], largest: int, spared: float = 0) -> onnx.ModelProto:
+def quantised(model: onnx.ModelProto, seen: dict[str, Inputs], largest: int, spared: float = 0) -> onnx.ModelProto:
     """Weights become integers up to `largest`. The first `spared` share of the products is left alone."""
-    model = onnx.ModelProto()
-    model.CopyFrom(original)
-    graph, products = model.graph, _products(model)
-    chosen = {node.output[0] for node in products[round(spared * len(products)) :]}
-    constants = {each.name: numpy_helper.to_array(each) for each in graph.initializer}
-    makers = {output: node for node in graph.node for output in node.output}
-    uses = Counter([*(name for node in graph.node for name in node.input), *(each.name for each in graph.output)])
-    nodes = []
+    draft, products = Draft(model), _products(model)
+    for node in products[round(spared * len(products)) :]:
+        _quantise(draft, node, seen[node.input[0]], largest)
+    return draft.finished()
 
-    def constant(name: str, values: NDArray[Any]) -> str:
-        constants[name] = values if values.dtype == np.int8 else values.astype(np.float32)
-        return name
 
-    for node in graph.node:
-        if (name := node.output[0]) not in chosen:
-            nodes.append(node)
-            continue
-        source, weights, inputs = node.input[0], constants[node.input[1]], seen[node.input[0]]
-        norm = makers.get(source)
-        folds = norm and norm.op_type == "LayerNormalization" and len(norm.input) == 3 and uses[source] == 1
-        centre = (inputs.low + inputs.high) / 2 if folds else np.zeros(len(weights))
-        gain = _gain(np.maximum(inputs.high - centre, centre - inputs.low), weights)
-        if norm and folds:
-            norm.input[1] = constant(f"{name}.scale", constants[norm.input[1]] * gain)
-            norm.input[2] = constant(f"{name}.shift", (constants[norm.input[2]] - centre) * gain)
-        else:
-            nodes.append(helper.make_node("Mul", [source, constant(f"{name}.gain", gain)], [source := f"{name}.in"]))
-        mean = inputs.total / inputs.count
-        covariance = (inputs.products / inputs.count - np.outer(mean, mean)) * np.outer(gain, gain)
-        integers, steps = _rounded(weights / gain[:, None], covariance, largest)
-        bias = mean @ weights - ((mean - centre) * gain) @ (integers * steps)
-        given = [constant(f"{name}.{part}", each) for part, each in (("w", integers), ("s", steps), ("b", bias))]
-        nodes.append(
-            helper.make_node(
-                "DynamicQuantizeMatMul", [source, *given[:2], "", given[2]], [name], domain="com.microsoft"
-            )
-        )
-    needed = {name for node in nodes for name in node.input}
-    tensors = [numpy_helper.from_array(values, name) for name, values in constants.items() if name in needed]
-    model.graph.CopyFrom(helper.make_graph(nodes, graph.name, graph.input, graph.output, tensors))
-    model.opset_import.append(helper.make_opsetid("com.microsoft", 1))
-    return model
+def _quantise(draft: Draft, node: onnx.NodeProto, inputs: Inputs, largest: int) -> None:
+    source, name, weights = node.input[0], node.output[0], draft.constants[node.input[1]]
+    norm = draft.before(node, "LayerNormalization")
+    folds = norm and len(norm.input) == 3 and draft.after(norm, "MatMul")
+    centre = (inputs.low + inputs.high) / 2 if folds else np.zeros(len(weights))
+    gain, levelling = _gain(np.maximum(inputs.high - centre, centre - inputs.low), weights), []
+    if norm and folds:
+        norm.input[1] = draft.constant(f"{name}.scale", draft.constants[norm.input[1]] * gain)
+        norm.input[2] = draft.constant(f"{name}.shift", (draft.constants[norm.input[2]] - centre) * gain)
+    else:
+        levelling = [helper.make_node("Mul", [source, draft.constant(f"{name}.gain", gain)], [source := f"{name}.in"])]
+    mean = inputs.total / inputs.count
+    covariance = (inputs.products / inputs.count - np.outer(mean, mean)) * np.outer(gain, gain)
+    integers, steps = _rounded(weights / gain[:, None], covariance, largest)
+    bias = mean @ weights - ((mean - centre) * gain) @ (integers * steps)
+    # The product scales and shifts each output anyway, so a bias or a layer scale that follows comes free.
+    last = node
+    while step := draft.after(last, "Add", "Mul"):
+        if (values := draft.operand(step)) is None or values.shape != bias.shape:
+            break
+        steps, bias = (steps, bias + values) if step.op_type == "Add" else (steps * values, bias * values)
+        last = step
+    given = [draft.constant(f"{name}.{part}", each) for part, each in (("w", integers), ("s", steps), ("b", bias))]
+    product = helper.make_node(
+        "DynamicQuantizeMatMul", [source, *given[:2], "", given[2]], last.output, domain=RUNTIME_DOMAIN
+    )
+    draft.replace(last, *levelling, product)
 
 
 def _gain(reach: Floats, weights: Floats) -> Floats:
