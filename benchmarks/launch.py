@@ -26,7 +26,7 @@ importing = builtins.__import__
 def watching(name, *rest, **named):
     module = importing(name, *rest, **named)
     if name == "stn_viewer.ui.canvas":
-        sys.modules[name].Canvas.drawForeground = lambda canvas, *_: canvas.picture and os._exit(0)
+        sys.modules[name].Canvas.paint_overlays = lambda canvas, *_: canvas.picture and os._exit(0)
         builtins.__import__ = importing
     return module
 builtins.__import__ = watching
@@ -37,6 +37,7 @@ main()
 
 def main() -> None:
     os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or our code alone would be compiled again at every start
     print("| Process | Time | Against |\n|---|---|---|")
     with tempfile.TemporaryDirectory() as scratch:
         for kind in ("png", "dcm"):

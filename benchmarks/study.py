@@ -53,7 +53,7 @@ def time_scrubbing(window: MainWindow, entry: ImageEntry) -> None:
         window.filmstrip.slider.setSliderPosition(next(order))
         window.filmstrip.slider.triggerAction(window.filmstrip.slider.SliderAction.SliderMove)
         wait(lambda: window.canvas.editable and window.canvas.isVisible())
-        window.canvas.viewport().repaint()
+        window.canvas.repaint()
 
     window.browser.show_image(entry.image_id)
     ours = statistics.mean(milliseconds(scrub) for _ in range(100))

@@ -77,7 +77,7 @@ class Reader:
         self.gestures += 1
         canvas, handle = self.window.panes[plane].canvas, self.window.windowHandle()
         corners = canvas.to_screen(Box(*start, *start)).center(), canvas.to_screen(Box(*end, *end)).center()
-        first, last = (canvas.viewport().mapTo(self.window, QPointF(corner)).toPoint() for corner in corners)
+        first, last = (canvas.mapTo(self.window, QPointF(corner)).toPoint() for corner in corners)
         QTest.mousePress(handle, button, NO_MODIFIER, first)
         for point in ((first + last) / 2, last):
             QTest.mouseMove(handle, point)

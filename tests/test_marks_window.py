@@ -32,7 +32,7 @@ def test_from_a_click_to_boxes_calipers_and_heat(reader, phantoms):
         canvas = reader.window.panes[view.plane].canvas
         reader.wait(lambda pane=reader.window.panes[view.plane]: "drag a box" in pane.hint.text())
         if not canvas.marks.proposals:
-            reader.click(canvas.viewport(), canvas.point_on_screen(view.box.centre).toPoint())
+            reader.click(canvas, canvas.point_on_screen(view.box.centre).toPoint())
         assert marks(reader, view.plane, "proposals")[0].box.iou(view.box) > 0.5
     assert [reader.box(plane) for plane in Plane] == [None, None]
     reader.press("Return")

@@ -88,7 +88,7 @@ def test_browsing_changes_nothing_until_one_key_gives_a_frame_to_the_nodule(read
     reader.wait(lambda: canvas.editable)
     image_id, frame = reader.window.browser.source()
     assert (reader.desk.read, canvas.box, canvas.to_screen(Box(0, 0, 100, 100))) == (before, None, zoomed)
-    assert (canvas.image.image == reader.desk.study.images[image_id].open().scan.decode(frame)).all()
+    assert (canvas.pixels == reader.desk.study.images[image_id].open().scan.decode(frame)).all()
 
     reader.press("]")
     reader.settle()

@@ -160,19 +160,19 @@ def test_zoom_pan_and_brightness_leave_the_read_alone(reader):
     under, width = canvas.to_image(cursor), canvas.to_screen(BOX).width()
     buttons, phase = Qt.MouseButton.NoButton, Qt.ScrollPhase.NoScrollPhase
     wheel = QWheelEvent(cursor, cursor, QPoint(), QPoint(0, 240), buttons, NO_MODIFIER, phase, False)
-    QApplication.sendEvent(canvas.viewport(), wheel)
+    QApplication.sendEvent(canvas, wheel)
     assert canvas.to_screen(BOX).width() == pytest.approx(width * 1.44)
     assert (canvas.to_image(cursor) - under).manhattanLength() < 0.01
     reader.drag(TRANS, (200, 200), (230, 200), Qt.MouseButton.MiddleButton)
     assert canvas.to_image(cursor).x() == pytest.approx(under.x() - 30, abs=2)
     reader.drag(TRANS, (200, 200), (200, 150), Qt.MouseButton.RightButton)
-    assert canvas.image.getLevels()[1] < 250
+    assert canvas.levels[1] < 250
     shown = canvas.grab().toImage()
     reader.press("O")
     assert canvas.grab().toImage() != shown
     reader.drag(TRANS, (200, 200), (230, 200))
     reader.press("Home")
-    assert (canvas.to_screen(BOX).width(), *canvas.image.getLevels()) == pytest.approx((width, 0, 255))
+    assert (canvas.to_screen(BOX).width(), *canvas.levels) == pytest.approx((width, 0, 255))
     assert reader.desk.read == before
 
 

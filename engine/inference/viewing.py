@@ -2,7 +2,6 @@
 
 from collections import OrderedDict
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
@@ -31,7 +30,6 @@ class Viewer:
         opened = lru_cache(max(4, 2 * runtime.batch))(lambda image, index: Frame(open_scan(image), index))
         self._frame: Callable[[Path, int], Frame] = frames_of._frame if frames_of else opened
         self._encoded = OrderedDict[View, Encoded]()
-        self._beside = ThreadPoolExecutor(1, "statistics")
 
     def frame(self, view: View) -> Frame:
         return self._frame(view.image, view.frame)
@@ -59,9 +57,10 @@ class Viewer:
     def _encode(self, boxed: list[tuple[Frame, Box]]) -> list[Encoded]:
         crops = np.array([frame.crop(box, self._manifest.preprocessing) for frame, box in boxed], np.float32)
         wanted = self._manifest.architecture.statistics
-        statistics = self._beside.submit(lambda: [echo_statistics(*each) if wanted else () for each in boxed])
+        # Not on a thread beside the encoder, whose cores all wait when one is taken. The window paints meanwhile.
+        statistics = [echo_statistics(*each) if wanted else () for each in boxed]
         pooled, *maps = self._runtime.run(Stage.ENCODER, crops)
-        vectors = np.hstack([pooled, np.array(statistics.result(), np.float32)])
+        vectors = np.hstack([pooled, np.array(statistics, np.float32)])
         return [Encoded(vector, maps[0][row] if maps else None) for row, vector in enumerate(vectors)]
 
 

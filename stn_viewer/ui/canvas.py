@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-from PySide6.QtCore import QPointF, QRectF, Qt, Signal
+from PySide6.QtCore import QPointF, Qt, Signal
 from PySide6.QtGui import QMouseEvent, QPainter
 from PySide6.QtWidgets import QApplication
 
@@ -96,15 +96,15 @@ class Canvas(ImageView):
             drag.end = self._on_image(at)
             if drag.moved and drag.tool is Tool.BOX:
                 self.box_dragged.emit(None if (box := self._box_of(drag)).is_empty else box)
-            self.viewport().update()
+            self.update()
         elif event.buttons() & Qt.MouseButton.RightButton:
             self.adjust((last.y() - at.y()) / 2, at.x() - last.x())
         elif event.buttons() & Qt.MouseButton.MiddleButton or (event.buttons() and self._pans(event)):
             self.pan(last, at)
         elif self._pans(event):
-            self.viewport().setCursor(_Cursor.OpenHandCursor)
+            self.setCursor(_Cursor.OpenHandCursor)
         else:
-            self.viewport().setCursor(_CURSORS[self._grip_at(at) if self._tool_for(event) is Tool.BOX else Grip.NONE])
+            self.setCursor(_CURSORS[self._grip_at(at) if self._tool_for(event) is Tool.BOX else Grip.NONE])
 
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
         drag, self._drag = self._drag, None
@@ -119,13 +119,11 @@ class Canvas(ImageView):
             self.caliper_dropped.emit(drag.start, drag.end, drag.axis)
         else:
             self.ruler_dropped.emit(drag.start, drag.end)
-        self.viewport().update()
+        self.update()
 
-    def drawForeground(self, painter: QPainter, _exposed: QRectF) -> None:
+    def paint_overlays(self, painter: QPainter) -> None:
         if not self.overlays:
             return
-        painter.save()
-        painter.resetTransform()
         if not (self._drag and self._drag.moved):
             self._paint_marks(painter)
         if self.box:
@@ -141,7 +139,6 @@ class Canvas(ImageView):
         if drag:
             mm = self.mm_scale.length(drag.start, drag.end) if drag.tool is Tool.CALIPERS else None
             self._paint_line(painter, drag.start, drag.end, "" if mm is None else f"{Size.from_mm(mm)} mm")
-        painter.restore()
 
     def _paint_marks(self, painter: QPainter) -> None:
         marks = self.marks

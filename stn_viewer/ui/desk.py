@@ -26,6 +26,7 @@ Place = tuple[int, int | None]  # a study, and the read to show in it
 
 class Desk(Notices):
     changed = Signal()  # the open study, or anything in it
+    dragged = Signal(object)  # the plane of a box in mid-drag, when that box is all that has changed
     studies_changed = Signal()  # what the worklist would show
     blind_changed = Signal()
 
@@ -42,7 +43,7 @@ class Desk(Notices):
         self.suggester.problem.connect(self.problem)
         self.proposer = Proposer(model, self)
         self.explained: Feature | None = None  # whose heat map is on show
-        self._dragging: tuple[Plane, ReadView] | None = None
+        self._dragged: Read | None = None
         model.restarted.connect(
             lambda: self.problem.emit("The model process stopped, and was restarted. Your read is saved.")
         )
@@ -56,12 +57,11 @@ class Desk(Notices):
     @property
     def read(self) -> Read:
         """The saved read, with any box that is in mid-drag."""
-        read = self.opened.read if self.opened else Read()
-        return read.with_view(*self._dragging) if self._dragging else read
+        return self._dragged or (self.opened.read if self.opened else Read())
 
     @property
     def is_dragging(self) -> bool:
-        return self._dragging is not None
+        return self._dragged is not None
 
     @property
     def assessment(self) -> Assessment:
@@ -175,10 +175,14 @@ class Desk(Notices):
         return True
 
     def refresh(self, dragging: tuple[Plane, ReadView] | None = None) -> None:
-        self._dragging = dragging
+        was_dragging = self.is_dragging
+        self._dragged = self.opened.read.with_view(*dragging) if self.opened and dragging else None
         if self.opened:
             self.suggester.follow(self.opened, self.read, signed=self.is_signed, blind=self.blind)
-        self.changed.emit()
+        if dragging and was_dragging:
+            self.dragged.emit(dragging[0])
+        else:
+            self.changed.emit()
 
     def fail(self, message: str) -> None:
         self.busy.emit("")

@@ -1,7 +1,5 @@
 """What else bears on the advice: an earlier biopsy, the prior, and the reader's own decision."""
 
-import pyqtgraph as pg
-from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QWidget
 
 from engine.tirads import score
@@ -12,7 +10,7 @@ from stn_viewer.review.report import OVERRIDES, comparison, place
 from stn_viewer.ui.comparison import Comparison
 from stn_viewer.ui.desk import Desk
 from stn_viewer.ui.fields import Choice, Field
-from stn_viewer.ui.theme import colour
+from stn_viewer.ui.growth_chart import GrowthChart
 from stn_viewer.ui.widgets import button, column, label, row, sentence
 
 _BIOPSIES: dict[object, str] = {None: "None", **{result: sentence(result)[:-1] for result in BIOPSY_RESULTS}}
@@ -29,13 +27,7 @@ class HistoryPanel(QWidget):
         self.prior = Choice(lambda nodule_id: editor.set("prior", prior_nodule_id=nodule_id))
         self.compare = button("Side by side", self.show_comparison, tip="Ctrl+B")
         self.growth, self.due = label(wrap=True), label(role="heading", wrap=True)
-        self.plot = pg.PlotWidget(background=colour("panel"), enableMenu=False)
-        self.plot.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        self.plot.setMouseEnabled(False, False)
-        self.plot.hideButtons()
-        self.plot.setLabel("left", "Largest diameter, mm")
-        self.plot.setFixedHeight(190)
-        self._line = self.plot.plot(pen=pg.mkPen(colour("reader"), width=2), symbol="o", symbolBrush=colour("reader"))
+        self.plot = GrowthChart()
         prior = row(self.prior, self.compare)
         prior.setStretchFactor(self.prior, 1)
         self.setLayout(
@@ -47,6 +39,7 @@ class HistoryPanel(QWidget):
             )
         )
         desk.changed.connect(self._refresh)
+        desk.dragged.connect(self._refresh)
         self._refresh()
 
     def show_comparison(self) -> None:
@@ -95,14 +88,8 @@ class HistoryPanel(QWidget):
     def _plot(self, course: FollowUp) -> None:
         today = self._desk.study.summary.identity.study_date if self._desk.study else None
         sizes = [(each.study_date, confirmed_size(each.read)) for each in reversed(course.priors)]
-        points = [(day, size) for day, size in (*sizes, (today, confirmed_size(self._desk.read))) if day and size]
-        self.plot.setVisible(len(points) > 1)
-        if len(points) > 1:
-            days, mm = [day.toordinal() for day, _ in points], [size.tenths / 10 for _, size in points]
-            self._line.setData(days, mm)
-            self.plot.getAxis("bottom").setTicks([[(day.toordinal(), f"{day:%Y-%m}") for day, _ in points]])
-            self.plot.setXRange(days[0], days[-1], padding=0.15)
-            self.plot.setYRange(0, 1.2 * max(mm), padding=0)
+        scans = (*sizes, (today, confirmed_size(self._desk.read)))
+        self.plot.present([(day, size) for day, size in scans if day and size])
 
 
 def _name(prior: Prior) -> str:

@@ -1,8 +1,9 @@
-"""An image in pyqtgraph, with zoom at the cursor, pan, brightness and contrast."""
+"""An image with zoom at the cursor, pan, brightness and contrast."""
 
-import pyqtgraph as pg
+import numpy as np
 from PySide6.QtCore import QPointF, QRectF, Qt
-from PySide6.QtGui import QPainter, QResizeEvent, QWheelEvent
+from PySide6.QtGui import QImage, QPainter, QPaintEvent, QPixmap, QTransform, QWheelEvent
+from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from engine.imaging.geometry import Box, Point
 from engine.imaging.scan import Pixels
@@ -10,77 +11,109 @@ from stn_viewer.review.records import Picture
 
 _ZOOM_PER_NOTCH = 1.2
 _SPAN_LIMITS = (0.02, 4)  # of the image's width
+_AS_SCANNED = (0.0, 255.0)
 
 
-class ImageView(pg.GraphicsView):
+class ImageView(QWidget):
     def __init__(self) -> None:
+        super().__init__()
         self.picture: Picture | None = None
-        self._pixels: Pixels | None = None
-        self._fitted = True
-        super().__init__(background="k")
-        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        self.setAcceptDrops(False)
-        self.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
-        self.setViewportUpdateMode(self.ViewportUpdateMode.FullViewportUpdate)
-        self.camera = pg.ViewBox(invertY=True, enableMouse=False, enableMenu=False, defaultPadding=0)
-        self.image = pg.ImageItem(axisOrder="row-major")
-        self.camera.addItem(self.image)
-        self.setCentralItem(self.camera)
-        self._centre, self._width = 127.5, 255.0
+        self.pixels: Pixels | None = None
+        self.levels = _AS_SCANNED  # the values that show as black and as white
+        self._camera: tuple[QPointF, float] | None = None  # the point in the middle, and the zoom; None fits the image
+        # Scaling takes longer than all else in a repaint, and a dragged box repaints often.
+        self._backdrop = QPixmap()
+        self._backdrop_for: object = None
+        self.setMouseTracking(True)
+        self.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
+        self.setAttribute(Qt.WidgetAttribute.WA_NoMousePropagation)
+        self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
+        self.setMinimumSize(64, 64)
 
     def show_picture(self, picture: Picture, pixels: Pixels) -> None:
         """Zoom and brightness stay as they are from frame to frame."""
         same = self.picture and self.picture.path == picture.path
         self.picture = picture
-        if pixels is not self._pixels:
-            self._pixels = pixels
-            self.image.setImage(pixels, autoLevels=False)
+        if pixels is not self.pixels:
+            self.pixels, self._backdrop_for = pixels, None
+            self.update()
         if not same:
-            self.camera.setAspectLocked(True, 1 / picture.scan.pixel_aspect)
             self.reset()
 
     def reset(self) -> None:
-        self._centre, self._width = 127.5, 255.0
-        self.adjust(0, 0)
-        self._fit()
+        self.levels, self._camera = _AS_SCANNED, None
+        self.update()
 
     def adjust(self, brightness: float, contrast: float) -> None:
         """Display only: the model always sees the image as it was scanned."""
-        self._centre = min(max(self._centre - brightness, 0), 255)
-        self._width = min(max(self._width - contrast, 16), 510)
-        self.image.setLevels((self._centre - self._width / 2, self._centre + self._width / 2))
+        black, white = self.levels
+        centre, width = min(max((black + white) / 2 - brightness, 0), 255), min(max(white - black - contrast, 16), 510)
+        self.levels = centre - width / 2, centre + width / 2
+        self.update()
 
     def zoom(self, notches: float, at: QPointF | None = None) -> None:
         if not self.picture:
             return
-        factor = _ZOOM_PER_NOTCH**-notches
-        span = self.camera.viewRect().width() * factor / self.picture.scan.cols
+        (middle, zoom), factor = self._aim(), _ZOOM_PER_NOTCH**notches
+        span = self.width() / (zoom * factor * self.picture.scan.cols)
         if (span > _SPAN_LIMITS[0] or notches < 0) and (span < _SPAN_LIMITS[1] or notches > 0):
-            self._fitted = False
-            self.camera.scaleBy((factor, factor), None if at is None else self.to_image(at))
+            still = middle if at is None else self.to_image(at)
+            self._camera = still + (middle - still) / factor, zoom * factor
+            self.update()
 
     def pan(self, start: QPointF, end: QPointF) -> None:
-        self._fitted = False
-        self.camera.translateBy(self.to_image(start) - self.to_image(end))
+        middle, zoom = self._aim()
+        self._camera = middle + self.to_image(start) - self.to_image(end), zoom
+        self.update()
 
     def to_image(self, point: QPointF) -> QPointF:
-        return self.camera.mapSceneToView(self.viewportTransform().inverted()[0].map(point))
+        return self._placing().inverted()[0].map(point)
 
     def to_screen(self, box: Box) -> QRectF:
         return QRectF(self.point_on_screen(box[:2]), self.point_on_screen(box[2:]))
 
     def point_on_screen(self, point: Point) -> QPointF:
-        return self.viewportTransform().map(self.camera.mapViewToScene(QPointF(*point)))
+        return self._placing().map(QPointF(*point))
+
+    def paint_overlays(self, painter: QPainter) -> None:
+        """For subclasses, in the screen's coordinates."""
 
     def wheelEvent(self, event: QWheelEvent) -> None:
         self.zoom(event.angleDelta().y() / 120, event.position())
 
-    def resizeEvent(self, event: QResizeEvent | None) -> None:
-        super().resizeEvent(event)
-        if self._fitted:
-            self._fit()
+    def paintEvent(self, event: QPaintEvent) -> None:
+        wanted = self._placing(), self.levels, self.size(), self.devicePixelRatio()
+        if wanted != self._backdrop_for:
+            self._backdrop, self._backdrop_for = self._scaled(), wanted
+        with QPainter(self) as painter:
+            painter.drawPixmap(0, 0, self._backdrop)
+            painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
+            self.paint_overlays(painter)
 
-    def _fit(self) -> None:
-        self._fitted = True
-        if self.picture:
-            self.camera.setRange(QRectF(0, 0, self.picture.scan.cols, self.picture.scan.rows), padding=0)
+    def _aim(self) -> tuple[QPointF, float]:
+        if self._camera or not self.picture:
+            return self._camera or (QPointF(), 1)
+        scan = self.picture.scan
+        fitting = min(self.width() / scan.cols, self.height() / (scan.rows * scan.pixel_aspect))
+        return QPointF(scan.cols, scan.rows) / 2, fitting
+
+    def _placing(self) -> QTransform:
+        """From the image's pixels to the screen's, with a millimetre as long down as across."""
+        (middle, zoom), aspect = self._aim(), self.picture.scan.pixel_aspect if self.picture else 1
+        centred = QTransform.fromTranslate(self.width() / 2, self.height() / 2)
+        return centred.scale(zoom, zoom * aspect).translate(-middle.x(), -middle.y())
+
+    def _scaled(self) -> QPixmap:
+        backdrop = QPixmap(self.size() * self.devicePixelRatio())
+        backdrop.setDevicePixelRatio(self.devicePixelRatio())
+        backdrop.fill(Qt.GlobalColor.black)
+        if (pixels := self.pixels) is not None:
+            if self.levels != _AS_SCANNED:
+                pixels = np.interp(range(256), self.levels, (0, 255)).round().astype(np.uint8).take(pixels)
+            (rows, cols, _), packed = pixels.shape, np.ascontiguousarray(pixels)
+            image = QImage(packed.data, cols, rows, 3 * cols, QImage.Format.Format_RGB888)
+            with QPainter(backdrop) as painter:
+                painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
+                painter.setTransform(self._placing())
+                painter.drawImage(0, 0, image.convertToFormat(QImage.Format.Format_RGB32))  # which Qt scales fastest
+        return backdrop

@@ -49,6 +49,7 @@ class Pane(QFrame):
         self.canvas.caliper_dropped.connect(self._drop_caliper)
         self.canvas.ruler_dropped.connect(self._ask_length)
         browser.changed.connect(self.refresh)
+        desk.dragged.connect(lambda moved: self.refresh() if moved == plane else None)
         desk.proposer.changed.connect(self.refresh)
         desk.suggester.changed.connect(lambda: self.refresh() if desk.explained else None)
         self.refresh()
@@ -90,7 +91,7 @@ class Pane(QFrame):
         canvas.box = own.box if own and exact else None
         canvas.calipers = calipers_on(read, source) if own and exact else []
         canvas.marks = self._marks(decoded[0], source) if exact else Marks()
-        canvas.viewport().update()
+        canvas.update()
         frame = [f"Frame {source[1] + 1} of {entry.frames}"] if entry.frames > 1 else []
         self.hint.setText(" · ".join(filter(None, [*frame, self._advice(own is not None)])))
 

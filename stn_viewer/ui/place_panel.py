@@ -27,6 +27,7 @@ class PlacePanel(QWidget):
         places = row(titles[0], row(*self.locations.values(), spacing=3))
         self.setLayout(column(places, row(titles[1], self.sizes, self.confirm), self.note, spacing=5))
         desk.changed.connect(self._refresh)
+        desk.dragged.connect(self._refresh)
         self._refresh()
 
     def _refresh(self) -> None:

@@ -50,6 +50,7 @@ class ReportPanel(QWidget):
         self.setLayout(layout := column(self.form, self.text, self.afterwards, spacing=8))
         layout.setStretchFactor(self.text, 1)
         desk.changed.connect(self._refresh)
+        desk.dragged.connect(self._refresh)
         pacs.changed.connect(self._refresh)
 
     def showEvent(self, _event: object) -> None:

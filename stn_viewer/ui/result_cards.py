@@ -55,6 +55,7 @@ class ReaderCard(Card):
         self.headline.addWidget(self.sign)
         self._desk = desk
         desk.changed.connect(self._refresh)
+        desk.dragged.connect(self._refresh)
         self._refresh()
 
     def _refresh(self) -> None:

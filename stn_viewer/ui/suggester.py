@@ -58,13 +58,15 @@ class Suggester(QObject):
         if question == self._wanted:
             self._keep()
             return
-        self._wanted = question
+        moved_on = self._wanted and self._wanted.dragging and question.dragging
+        self._wanted, before = question, (self.suggestion, self.refusal)
         kept = self._store.latest(question.read_id, shown) if shown == opened.read and not blind else None
         if kept or not self._still_useful():
             self._show(question if kept else None, kept)
         if question.views and not (signed and kept):
             self._model.ask(question, question.views, rough=question.dragging)
-        self.changed.emit()
+        if not (moved_on and before == (self.suggestion, self.refusal)):
+            self.changed.emit()
 
     def _still_useful(self) -> bool:
         """The last answer may stay up for the moment that the next one takes."""

@@ -117,6 +117,7 @@ class Chip(QAbstractButton):
     def present(
         self, chosen: bool, suggested: bool = False, probability: float | None = None, verdict: str = ""
     ) -> None:
+        probability = probability and round(probability, 2)  # its bar shows no more, and each change is a repaint
         if (chosen, suggested, probability, verdict) != (self.chosen, self.suggested, self.probability, self.verdict):
             self.chosen, self.suggested, self.probability, self.verdict = chosen, suggested, probability, verdict
             self.update()

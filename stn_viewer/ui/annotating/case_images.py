@@ -53,7 +53,7 @@ class CaseImages(QWidget):
         for pane, box in zip(self._panes, loaded.opened.draft.boxes if loaded else (), strict=False):
             pane.canvas.box, pane.canvas.overlays = box, self._overlays
             pane.hint.setText("" if box else "Drag a box around the nodule.")
-            pane.canvas.viewport().update()
+            pane.canvas.update()
 
     def _lay_out(self, loaded: Loaded | None) -> None:
         images = loaded.images if loaded else []
