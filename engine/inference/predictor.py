@@ -1,5 +1,6 @@
 """Suggestions from a model folder. The app and `engine.predict` both come through here."""
 
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -51,6 +52,7 @@ class Predictor:
         self.runtime = opening.runtime(runtime) if isinstance(runtime, str) else runtime
         self.viewer = Viewer(self.manifest, self.runtime)
         self._exact_viewer: Viewer | None = None
+        self._opening_exact = threading.Lock()
 
     def predict(self, views: Sequence[View], *, rough: bool = False) -> Suggestion:
         """Raises Unsuitable where the files are sound but no suggestion should be made."""
@@ -90,10 +92,16 @@ class Predictor:
     def judge(self, views: Sequence[View], *, rough: bool = False) -> Judged:
         used = self.usable(views)
         judged = self._judge_with(self.viewer, used)
-        if self.runtime.exact and not rough and judged.is_close_call:
-            self._exact_viewer = self._exact_viewer or Viewer(self.manifest, self.runtime.exact(), self.viewer)
-            return self._judge_with(self._exact_viewer, used)
+        if not rough and judged.is_close_call and (exact := self.exact_viewer()):
+            return self._judge_with(exact, used)
         return judged
+
+    def exact_viewer(self) -> Viewer | None:
+        """What settles close calls, if the runtime needs that. It is slow to open, so a thread may ask for it early."""
+        with self._opening_exact:
+            if self.runtime.exact and not self._exact_viewer:
+                self._exact_viewer = Viewer(self.manifest, self.runtime.exact(), self.viewer)
+            return self._exact_viewer
 
     def _judge_with(self, viewer: Viewer, used: Sequence[View]) -> Judged:
         return self.heads(np.array([[each.vector for each in viewer.encode(used)]]), used)

@@ -3,6 +3,7 @@
 import argparse
 import os
 import sys
+import threading
 from itertools import chain
 from pathlib import Path
 
@@ -11,6 +12,8 @@ from engine.inference.finding import Finder
 from engine.inference.heat import heat_maps
 from engine.inference.predictor import Predictor
 from engine.inference.protocol import Answer, Message, Request, Status, Task
+
+_SETTLED_AFTER_SECONDS = 1.5  # by when the window and its first proposals have stopped needing the cores
 
 
 def main() -> None:
@@ -37,6 +40,9 @@ def main() -> None:
         send(Status(state="failed", text=cause))
         return
 
+    early = threading.Timer(_SETTLED_AFTER_SECONDS, predictor.exact_viewer)
+    early.daemon = True
+    early.start()
     running_on = ""
     for line in chain([None], sys.stdin.buffer):
         if line:
