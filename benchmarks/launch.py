@@ -23,10 +23,14 @@ application.exec()
 APP = """
 import builtins, os, sys
 importing = builtins.__import__
+def painted(canvas, _painter):
+    if canvas.picture:
+        canvas.window().desk.model.process.kill()  # or it would go on starting, during the next run
+        os._exit(0)
 def watching(name, *rest, **named):
     module = importing(name, *rest, **named)
     if name == "stn_viewer.ui.canvas":
-        sys.modules[name].Canvas.paint_overlays = lambda canvas, *_: canvas.picture and os._exit(0)
+        sys.modules[name].Canvas.paint_overlays = painted
         builtins.__import__ = importing
     return module
 builtins.__import__ = watching

@@ -3,6 +3,7 @@
 import argparse
 import tempfile
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from engine.data.sources import read_dataset
 from engine.imaging.suitability import Unsuitable
 from engine.inference.fidelity import Check
 from engine.inference.graph_files import GraphFiles
+from engine.inference.onnx_runtime import OnnxRuntime
 from engine.inference.predictor import Predictor
 from engine.inference.runtime import Floats, Runtime, Stage
 from engine.inference.torch_runtime import TorchRuntime
@@ -44,10 +46,13 @@ class StockOnnx:
 
 def time_pair(name: str, folder: Path) -> None:
     ours, exact = Predictor(folder, runtime="cpu"), Predictor(folder, runtime="exact")
-    stock, pair = StockOnnx(GraphFiles(folder, ours.manifest, ours.identity)), Check.of(ours.manifest).first(2)
-    runtimes: dict[str, Runtime] = {"torch": exact.runtime, "stock": stock, "ours": ours.runtime}
-    times = in_turns({key: partial(pair.probabilities, each) for key, each in runtimes.items()}, 4, 3)
-    speeds = (f"{times[key] / times['ours']:.2f} x {key} fp32" for key in ("torch", "stock"))
+    files, pair = GraphFiles(folder, ours.manifest, ours.identity), Check.of(ours.manifest).first(2)
+    # With its defaults, each graph's idle threads spin on the cores that the next graph needs.
+    tuned = OnnxRuntime(files.read_stages(files.exact), "fp32")
+    baselines: dict[str, Runtime] = {"torch": exact.runtime, "stock ONNX": StockOnnx(files), "tuned ONNX": tuned}
+    runtimes = baselines | {"ours": ours.runtime}
+    times = in_turns({key: partial(pair.probabilities, each) for key, each in runtimes.items()}, 10, 3)
+    speeds = (f"{times[key] / times['ours']:.2f} x {key} fp32" for key in baselines)
     table_row(name, ours.runtime.description, f"{times['ours']:.0f} ms", *speeds)
     if torch.cuda.is_available():
         assert isinstance(exact.runtime, TorchRuntime)
@@ -58,21 +63,27 @@ def time_pair(name: str, folder: Path) -> None:
         }
         times = in_turns(jobs, 10, 20)
         table_row(
-            name, fast.description, f"{times['ours']:.2f} ms", f"{times['eager'] / times['ours']:.2f} x eager", ""
+            name, fast.description, f"{times['ours']:.2f} ms", f"{times['eager'] / times['ours']:.2f} x eager", "", ""
         )
 
 
 def agreement(name: str, folder: Path, nodules: list[tuple[View, ...]]) -> None:
     ours, exact = Predictor(folder), Predictor(folder, runtime="exact")
-    same, differences = [], []
+    judged = []
     for views in nodules:
-        try:
-            pairs = list(zip(*(each.judge(views).probabilities.values() for each in (ours, exact)), strict=True))
-        except Unsuitable:
-            continue
-        same += [first.argmax() == second.argmax() for first, second in pairs]
-        differences += [np.abs(first - second).mean() for first, second in pairs]
-    print(f"| {name} | {ours.runtime.description} | {sum(same)} of {len(same)} | {np.mean(differences):.4f} |")
+        with suppress(Unsuitable):
+            judged.append((exact.judge(views), ours.judge(views), ours.judge(views, rough=True)))
+    expected, settled, rough = zip(*judged, strict=True)
+    close_calls = f"{sum(each.is_close_call for each in rough)} of {len(rough)}" if ours.runtime.exact else ""
+    for when, answers, in_fp32 in (("At rest", settled, close_calls), ("In mid-drag", rough, "")):
+        pairs = [
+            (first.probabilities[task], second.probabilities[task])
+            for first, second in zip(answers, expected, strict=True)
+            for task in first.probabilities
+        ]
+        same = sum(first.argmax() == second.argmax() for first, second in pairs)
+        difference = np.mean([np.abs(first - second).mean() for first, second in pairs])
+        table_row(name, ours.runtime.description, when, f"{same} of {len(pairs)}", f"{difference:.4f}", in_fp32)
 
 
 def trained_large(data: Path | None, scratch: Path) -> Path:
@@ -91,14 +102,14 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         large = options.large or trained_large(options.data, Path(scratch))
         models = {"Starter": starter_folder(), "ViT-B/16 CMCNet": large}
-        print("| Model | Path | One pair | Speed | Speed |\n|---|---|---|---|---|")
+        print("| Model | Path | One pair | Speed | Speed | Speed |\n|---|---|---|---|---|---|")
         for name, folder in models.items():
             time_pair(name, folder)
         if options.data:
             nodules = [sample.views for sample in read_dataset(options.data).samples]
-            print("\n| Model | Path | Same top answer as fp32 | Mean probability difference |\n|---|---|---|---|")
-            for (name, folder), every in zip(models.items(), (1, 5), strict=True):
-                agreement(name, folder, nodules[::every])
+            print("\n| Model | Path | When | Same top answer | Mean difference | Close calls |\n" + "|---" * 6 + "|")
+            for name, folder in models.items():
+                agreement(name, folder, nodules)
 
 
 if __name__ == "__main__":

@@ -2,19 +2,24 @@
 
 import statistics
 import tempfile
+import time
 from dataclasses import replace
+from itertools import count, pairwise
 from multiprocessing import get_context
 from pathlib import Path
 
 from harness import Heartbeat, open_window, resident_mb, wait
 from PIL import Image
+from PySide6.QtCore import Qt, QTimer
+from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
-from timing import milliseconds
+from timing import milliseconds, table_row
 
 from engine.data.phantom.files import write_phantoms
 from engine.data.phantom.nodule import random_nodule
 from engine.data.sample import View
 from engine.imaging.geometry import Box, Plane
+from stn_viewer.ui.desk import Desk
 from stn_viewer.ui.main_window import MainWindow
 
 MOVES = 30
@@ -44,6 +49,24 @@ def enlarged(view: View, zoom: int) -> tuple[Path, Box]:
     return path, Box(*(edge * zoom for edge in view.box))
 
 
+def interval_in_a_long_drag(desk: Desk, box: Box) -> float:
+    """Milliseconds from one suggestion to the next, while the mouse reports a move 125 times a second."""
+    steps, answered = count(), list[float]()
+
+    def move() -> None:
+        view = replace(desk.read.views[Plane.TRANSVERSE], box=box.shifted(*divmod(next(steps), 20)))
+        desk.refresh((Plane.TRANSVERSE, view))
+
+    mouse = QTimer(interval=8, timerType=Qt.TimerType.PreciseTimer)
+    mouse.timeout.connect(move)
+    desk.model.answered.connect(note := lambda *_: answered.append(time.perf_counter()))
+    mouse.start()
+    wait(lambda: len(answered) > MOVES)
+    mouse.stop()
+    desk.model.answered.disconnect(note)
+    return 1000 * statistics.median(later - earlier for earlier, later in pairwise(answered))
+
+
 def time_pair(window: MainWindow, pair: list[tuple[Path, Box]], bare: float) -> None:
     desk = window.desk
 
@@ -65,19 +88,23 @@ def time_pair(window: MainWindow, pair: list[tuple[Path, Box]], bare: float) -> 
     wait(lambda: all(pane.canvas.marks.outline for pane in window.panes.values()))
     boxes = (pair[0][1].shifted(n + 1, 0) for n in range(MOVES))
     moved = statistics.median(to_suggestion(Plane.TRANSVERSE, box, dragging=True) for box in boxes)
+    following = interval_in_a_long_drag(desk, pair[0][1])
     desk.refresh()
     stall = heartbeat.longest_stall_ms
     width, height = Image.open(pair[0][0]).size
-    print(f"| {width} x {height} | {first:.0f} ms | {moved:.0f} ms | {moved / bare:.2f} | {stall:.0f} ms |")
+    table_row(
+        f"{width} x {height}", *(f"{ms:.0f} ms" for ms in (first, moved, following, stall)), f"{moved / bare:.2f}"
+    )
 
 
 def main() -> None:
     with get_context("spawn").Pool(1) as pool:
         bare = pool.apply(time_bare_encoder)
     print(f"Bare encoder, one view: {bare:.0f} ms\n")
-    print("| Image | First box | Dragged box | Dragged box / bare encoder | Longest stall |\n|---|---|---|---|---|")
+    print("| Image | First box | Moved box | Long drag | Longest stall | Moved box / bare |\n" + "|---" * 6 + "|")
     with tempfile.TemporaryDirectory() as scratch, open_window(Path(scratch) / "home") as window:
         (sample,) = write_phantoms(Path(scratch), [random_nodule(10)], "png")
+        QTest.qWait(2000)  # as long as a reader takes to pick a study
         for zoom in ZOOMS:
             time_pair(window, [enlarged(view, zoom) for view in sample.views], bare)
         app, model = resident_mb(), resident_mb(window.desk.model.process.processId())

@@ -5,7 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-PARTS = ("networks", "reading", "launch", "study", "fine_tuning", "growth")
+PARTS = ("networks", "reading", "launch", "study", "annotating", "fine_tuning", "growth")
 
 
 def main() -> None:

@@ -5,7 +5,10 @@ from datetime import date
 import numpy as np
 import pydicom
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from PIL import Image, ImageDraw
+from scipy import ndimage
 from support import altered_dicom, run_module
 
 from engine.data.groups import fingerprint, group_samples, lookalikes
@@ -13,7 +16,7 @@ from engine.data.phantom.render import REGION
 from engine.data.sources import read_dataset
 from engine.errors import UserError
 from engine.imaging.crop import Frame, Preprocessing
-from engine.imaging.echo_statistics import STATISTIC_COUNT, echo_statistics
+from engine.imaging.echo_statistics import STATISTIC_COUNT, _blurred_within, _percentile, echo_statistics
 from engine.imaging.files import open_scan
 from engine.imaging.geometry import Box
 from engine.imaging.scale import Region, Scale
@@ -217,3 +220,12 @@ def test_ddti_scan_areas_and_duplicates(real_data):
         {"353", "396"},
         {"150", "233", "323", "326", "349"},
     ]
+
+
+@given(st.integers(0, 2**32), st.integers(1, 90), st.integers(1, 90), st.sampled_from([0.7, 3.0, 7.0]))
+def test_the_statistics_short_cuts_give_what_the_libraries_give(seed, rows, cols, sigma):
+    random = np.random.default_rng(seed)
+    grey, inside = random.random((rows, cols), np.float32), np.zeros((rows, cols), bool)
+    inside[random.integers(rows, size=3), random.integers(cols, size=3)] = True
+    assert np.array_equal(_blurred_within(grey, inside, sigma), ndimage.gaussian_filter(grey, sigma)[inside])
+    assert _percentile(grey.ravel(), 0, 10, 99.7) == pytest.approx(np.percentile(grey, [0, 10, 99.7]), abs=1e-6)

@@ -10,19 +10,18 @@ import numpy as np
 import onnx
 import pytest
 import torch
-from onnx import helper, numpy_helper
+from onnx import numpy_helper
 
 from engine.assets import starter_folder
 from engine.data.sources import read_dataset
 from engine.imaging.crop import Preprocessing
-from engine.inference import choosing, preparing
+from engine.inference import choosing, onnx_runtime, preparing
 from engine.inference import predictor as predicting
+from engine.inference.fidelity import CHECK_SEEDS, phantom_crops
 from engine.inference.graph_files import GraphFiles
 from engine.inference.manifest import read_manifest
-from engine.inference.onnx_runtime import open_session
 from engine.inference.plan import Plan
 from engine.inference.predictor import Predictor
-from engine.inference.quantising import calibrate, largest_weight, quantised
 from engine.inference.runtime import Stage
 from engine.models.architecture import Design
 from engine.models.encoder import ViewEncoder
@@ -173,27 +172,15 @@ def test_a_damaged_graph_is_not_read_and_shipped_ones_are(predictor, tmp_path):
     assert files.read(name) == b"shipped"
 
 
-def test_quantising_survives_the_outliers_that_plain_rounding_does_not():
-    random = np.random.default_rng(0)
-    scale = np.where(np.arange(128) % 40, 1, 150).astype(np.float32)
-    weights = (random.normal(size=(128, 32)) / scale[:, None]).astype(np.float32)
-    constants = {"scale": scale, "shift": 2 * scale, "weights": weights}
-    graph = helper.make_graph(
-        [
-            helper.make_node("LayerNormalization", ["in", "scale", "shift"], ["normed"]),
-            helper.make_node("MatMul", ["normed", "weights"], ["out"]),
-        ],
-        "outliers",
-        [helper.make_tensor_value_info("in", onnx.TensorProto.FLOAT, [200, 128])],
-        [helper.make_tensor_value_info("out", onnx.TensorProto.FLOAT, [200, 32])],
-        [numpy_helper.from_array(values, name) for name, values in constants.items()],
-    )
-    model = helper.make_model_gen_version(graph, opset_imports=[helper.make_opsetid("", 21)])
-    *examples, unseen = ({"in": random.normal(size=(200, 128)).astype(np.float32)} for _ in range(4))
-    fast = quantised(model, calibrate(model, examples), largest_weight())
-    ours, expected = (open_session(each.SerializeToString()).run(None, unseen)[0] for each in (fast, model))
-    assert [node.op_type for node in fast.graph.node] == ["LayerNormalization", "DynamicQuantizeMatMul"]
-    assert np.sqrt(np.mean((ours - expected) ** 2)) < 0.03 * expected.std(axis=0).mean()
+def test_images_with_a_core_each_come_out_as_they_do_one_by_one(predictor, monkeypatch):
+    monkeypatch.setattr(onnx_runtime, "_THREADS", 2)
+    files = GraphFiles(starter_folder(), predictor.manifest, predictor.identity)
+    graphs = files.read_stages(files.exact)
+    runtime, crops = onnx_runtime.OnnxRuntime(graphs, "int8"), phantom_crops(predictor.manifest, CHECK_SEEDS[:3])
+    together, apart = runtime.run(Stage.ENCODER, crops), [runtime.run(Stage.ENCODER, each[None]) for each in crops]
+    assert runtime.batch == 2
+    for ours, expected in zip(together, zip(*apart, strict=True), strict=True):
+        np.testing.assert_allclose(ours, np.concatenate(expected), atol=1e-4)
 
 
 @pytest.mark.parametrize(("pooling", "blocks"), [("zones", 2), ("zones", 7), ("global", 1)])

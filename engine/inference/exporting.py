@@ -2,6 +2,7 @@
 
 import logging
 import warnings
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -30,10 +31,14 @@ def export_stage(stage: Stage, stages: dict[Stage, nn.Module], manifest: Manifes
     elif stage is Stage.FINDER:
         maps = stages[Stage.ENCODER](*examples)[1]
         examples = maps, torch.zeros(1, MASK_SIDE, MASK_SIDE), torch.zeros(1, len(Hint), MASK_SIDE, MASK_SIDE)
+    return exported(stages[stage], examples, free)
+
+
+def exported(module: nn.Module, examples: tuple[Tensor, ...], free: list[dict[int, Any]] | None = None) -> bytes:
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
         program = torch.onnx.export(
-            stages[stage], examples, dynamo=True, dynamic_shapes=free, opset_version=_OPSET, verbose=False
+            module, examples, dynamo=True, dynamic_shapes=free, opset_version=_OPSET, verbose=False
         )
     assert program
     model = program.model_proto

@@ -19,6 +19,7 @@ from engine.inference.onnx_runtime import open_session
 
 Floats = NDArray[np.floating[Any]]
 _FEWEST_INPUTS = 64
+_FEWEST_ROWS = 256  # a class token alone gives one for each image: too few to calibrate on, and little work to save
 _LEVELLING = 0.5  # how much of a channel's range moves from the input to the weights
 _DAMPING = 0.05
 _BLOCK = 64
@@ -89,7 +90,8 @@ def quantised(model: onnx.ModelProto, seen: dict[str, Inputs], largest: int, spa
     """Weights become integers up to `largest`. The first `spared` share of the products is left alone."""
     draft, products = Draft(model), _products(model)
     for node in products[round(spared * len(products)) :]:
-        _quantise(draft, node, seen[node.input[0]], largest)
+        if (inputs := seen[node.input[0]]).count >= _FEWEST_ROWS:
+            _quantise(draft, node, inputs, largest)
     return draft.finished()
 
 

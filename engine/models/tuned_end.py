@@ -8,6 +8,8 @@ from torch import Tensor
 
 from engine.models.encoder import ViewEncoder
 
+_VIEWS_AT_ONCE = 8  # a whole batch's tensors are too large for the allocator to reuse, and new pages are slow
+
 
 @dataclass(frozen=True)
 class TunedEnd:
@@ -46,6 +48,9 @@ class TunedEnd:
 
     def finish(self, started: Tensor) -> Tensor:
         """What the encoder gives for the crops that were started."""
+        return torch.cat([self._finish(some) for some in started.split(_VIEWS_AT_ONCE)])
+
+    def _finish(self, started: Tensor) -> Tensor:
         trunk, outputs = self.encoder.trunk, dict(zip(self._kept_blocks, started.unbind(1), strict=True))
         for block in range(self.first, len(trunk.blocks)):
             outputs[block] = trunk.blocks[block](outputs[block - 1])
