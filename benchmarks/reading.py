@@ -83,7 +83,8 @@ def time_pair(window: MainWindow, pair: list[tuple[Path, Box]], bare: float) -> 
     heartbeat = Heartbeat()
     before = desk.opened
     window.importer.open_paths([path for path, _ in pair])
-    wait(lambda: desk.opened is not before)
+    wait(lambda: desk.opened is not before and not any(pane.is_loading for pane in window.panes.values()))
+    QTest.qWait(10)  # nobody draws on an image before it is painted
     first = max(to_suggestion(plane, box) for plane, (_, box) in zip(Plane, pair, strict=True))
     wait(lambda: all(pane.canvas.marks.outline for pane in window.panes.values()))
     boxes = (pair[0][1].shifted(n + 1, 0) for n in range(MOVES))

@@ -43,6 +43,7 @@ def _trim_qt(release: Release, qt_modules: Set[str]) -> None:
     patterns = ["*.py", "*pyside6.abi3.*", "support/**/*.py", *(f"{module}.*[!i]" for module in qt_modules)]
     if WINDOWS:
         patterns += ["msvcp*.dll", "vcruntime*.dll", "icu*.dll", *(f"Qt6{module[2:]}.dll" for module in qt_modules)]
+        patterns += ["Qt6Svg.dll"]  # the icon's plugins link to it
     else:
         patterns += ["Qt/lib/*"]  # `linking` knows which of these are needed
     kept = {file for pattern in patterns for file in pyside.glob(pattern)}

@@ -70,6 +70,7 @@ class Canvas(ImageView):
         drag, self._drag = self._drag, None
         if drag and drag.moved:
             self.box_dragged.emit(None)
+            self.update()
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         self.cancel_drag()
