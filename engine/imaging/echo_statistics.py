@@ -3,6 +3,8 @@
 The nodule is taken to be the ellipse inside its box. Levels are grey values over 255.
 """
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
@@ -15,6 +17,7 @@ Mask = NDArray[np.bool_]
 
 STATISTIC_COUNT = 42
 _REACH = 1.8  # in radii from the centre
+_beside = ThreadPoolExecutor(1, "blurring")  # a dragged box waits for all this, and SciPy lets go of the GIL
 
 
 def echo_statistics(frame: Frame, box: Box) -> Floats:
@@ -28,14 +31,18 @@ def echo_statistics(frame: Frame, box: Box) -> Floats:
     x, y = (cols + 0.5 - cx) / rx, (rows + 0.5 - cy) / ry
     squared = x**2 + y**2
     inside = squared <= max(0.85**2, squared.min())
+    blurred = _beside.submit(lambda: [_blurred_within(grey, inside, sigma) for sigma in (0.7, 3.0, 7.0)])
     smooth = ndimage.gaussian_filter(grey, 1.5)
     scan_levels = standard.grey[::3, ::3][standard.area[::3, ::3]] / 255
+    levels = _echo_level(smooth, inside, area & (squared > 1.15**2), x, y, scan_levels)
+    behind = _behind(smooth, area, squared < 0.85**2, x, y)
+    margin = _margin(smooth, cx - window.x0, cy - window.y0, rx, ry)
     values = [
-        *_echo_level(smooth, inside, area & (squared > 1.15**2), x, y, scan_levels),
+        *levels,
         *_fluid(smooth, inside),
-        *_texture_and_foci(grey, smooth, inside),
-        *_behind(smooth, area, squared < 0.85**2, x, y),
-        *_margin(smooth, cx - window.x0, cy - window.y0, rx, ry),
+        *_texture_and_foci(blurred.result(), smooth, inside),
+        *behind,
+        *margin,
         np.log(rx * ry) / 2,
         np.log(ry / rx),
     ]
@@ -80,8 +87,8 @@ def _fluid(smooth: Floats, inside: Mask) -> list[float]:
     return [np.sqrt(np.mean(levels < limit)) for limit in (0.1, 0.16, 0.4 * solid, 0.6 * solid)]
 
 
-def _texture_and_foci(grey: Floats, smooth: Floats, inside: Mask) -> list[float]:
-    sharp, coarse, broad = (_blurred_within(grey, inside, sigma) for sigma in (0.7, 3.0, 7.0))
+def _texture_and_foci(blurred: list[Floats], smooth: Floats, inside: Mask) -> list[float]:
+    sharp, coarse, broad = blurred
     levels = smooth[inside]
     deviation = (levels - levels.mean()) / (levels.std() + 1e-3)
     values = [levels.std(), _mean_cube(deviation), sharp.max()]
