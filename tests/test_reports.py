@@ -128,6 +128,7 @@ def test_nodules_are_ranked_and_at_most_two_are_biopsied(workspace, phantoms):
     assert [section.heading for section in sections] == ["Nodule 4", "Nodule 5", "Nodule 3", "Nodule 2", "Impression"]
     assert "reader's decision: frail. ACR's advice: Follow up" in impression(study)[1]
     assert impression(study)[3] == "Nodule 2, left lobe, 15 mm: TR4. FNA (15 mm or more)."
+    assert f"Follow up. Next scan due {study.summary.identity.study_date.year + 1}-" in impression(study)[4]
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """The report's wording, built from confirmed answers alone."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from engine.tirads import DESCRIPTORS, Advice, Growth, Size, counts_other_features, prioritise, rank, score, volume_ml
 from stn_viewer.review.assessment import Assessment, assess
@@ -96,7 +97,7 @@ def advice_for(study: OpenStudy, number: int, read: Read) -> tuple[Advice, str]:
     among_two = number in prioritise({key: (each.score, each.size) for key, each in rivals.items()})[1]
     assert assessment.recommendation
     advice, text = assessment.recommendation.advice, assessment.recommendation.text
-    due = f" Next scan due {course.due}." if course.due else ""
+    due = _due(course)
     if read.override and assessment.score.level:
         reason = " ".join(read.override_reason.split()).rstrip(".")
         return (
@@ -104,15 +105,21 @@ def advice_for(study: OpenStudy, number: int, read: Read) -> tuple[Advice, str]:
             f"{OVERRIDES[read.override]}, by the reader's decision: {reason}.{due} ACR's advice: {text}",
         )
     if advice is Advice.FNA and not among_two:
+        followed = replace(read, override=Advice.FOLLOW)
+        due = _due(follow_up(followed, assessment, study.summary.identity.study_date, study.priors))
         return (
             Advice.FOLLOW,
-            "Large enough for FNA, but two nodules rank higher and ACR biopsies at most two. Follow up.",
+            f"Large enough for FNA, but two nodules rank higher and ACR biopsies at most two. Follow up.{due}",
         )
     if course.level_rose and course.due:
         return Advice.FOLLOW, f"The level has risen: rescan in a year.{due}"
     if course.finished:
         return Advice.NONE, "Unchanged for five years: follow-up can stop."
     return advice, text + due
+
+
+def _due(course: FollowUp) -> str:
+    return f" Next scan due {course.due}." if course.due else ""
 
 
 def _gland(notes: Notes) -> Iterator[Section]:
