@@ -39,7 +39,9 @@ def sync(*paths: Path) -> None:
 
 
 def publish(finished: Path, target: Path) -> None:
-    """Give a file or folder its real name, once all of it is on disk."""
+    """Give a file or folder its real name, once all of it is on disk. A folder may replace an empty one."""
     sync(*finished.rglob("*"), finished)
+    if finished.is_dir() and target.exists():
+        target.rmdir()  # which Windows's rename will not do
     finished.replace(target)
     sync(target.parent)

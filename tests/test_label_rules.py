@@ -106,7 +106,8 @@ def test_the_dashboards_kappas_are_scikit_learns_on_nine_real_readers(workspace,
 
 
 def test_the_app_loads_no_torch():
-    code = "import sys, stn_viewer.admin, stn_viewer.ui.annotating.window; sys.exit('torch' in sys.modules)"
+    modules = "stn_viewer.admin, stn_viewer.ui.main_window, stn_viewer.ui.annotating.window"
+    code = f"import sys, {modules}; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 

@@ -51,19 +51,23 @@ def exact_graphs(folder: Path, manifest: Manifest, files: GraphFiles, local: Pat
 
 
 def choose_plan(manifest: Manifest, files: GraphFiles, graphs: dict[Stage, bytes]) -> Plan:
-    check, model = Check.of(manifest), streamlined(onnx.load_from_string(graphs[Stage.ENCODER]))
+    check = Check.of(manifest)
     exact, exact_seconds = _timed(check, OnnxRuntime(graphs, "fp32"))
 
     @cache
-    def seen() -> dict[str, Inputs]:
+    def calibrated() -> tuple[onnx.ModelProto, dict[str, Inputs]]:
+        """Not needed where another model on this encoder has left its int8 graph."""
+        model = streamlined(onnx.load_from_string(graphs[Stage.ENCODER]))
         crops = phantom_crops(manifest, CALIBRATION_SEEDS)
-        return calibrate(model, ({model.graph.input[0].name: crop[None]} for crop in crops))
+        return model, calibrate(model, ({model.graph.input[0].name: crop[None]} for crop in crops))
 
     largest, why = largest_weight(), "the encoder has no layer that gains from int8"
     for spared in _SPARED:
-        if not (graph := files.read(name := files.fast(f"{round(100 * spared)}"))) and not seen():
-            break
-        fast = graph or quantised(model, seen(), largest, spared).SerializeToString()
+        if not (fast := files.read(name := files.fast(f"{round(100 * spared)}"))):
+            model, seen = calibrated()
+            if not seen:
+                break
+            fast = quantised(model, seen, largest, spared).SerializeToString()
         ours, seconds = _timed(check, OnnxRuntime(graphs | {Stage.ENCODER: fast}, "int8"))
         if (differs := difference(ours, exact)) > MOST_DIFFERENCE:
             why = f"int8 moved its probabilities by {differs:.3f}"

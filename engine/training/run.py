@@ -114,8 +114,6 @@ def train(dataset: Dataset, out: Path, recipe: Recipe, sources: Sources, process
         write_lists(staged, seen, finder.seen if finder else set(), held_out(job, splits, outcomes, found.digests))
         write_splits(staged / SPLITS_FILE, found.samples, splits)
         check_unused(out)
-        if out.exists():
-            out.rmdir()
         publish(staged, out)
     shutil.rmtree(work)
     return report

@@ -97,8 +97,6 @@ def export_labels(workspace: Workspace, out: Path, *, identified: bool = False) 
             "terms": " ".join(sorted({case.terms for case in exported})).strip(),
         }
         (folder / ABOUT_FILE).write_text(json.dumps(about, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
-        if out.exists():
-            out.rmdir()
         publish(folder, out)
     return about
 

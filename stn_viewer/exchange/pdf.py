@@ -3,12 +3,12 @@
 from collections.abc import Iterable
 from html import escape
 
-from PIL import Image
 from PySide6.QtCore import QBuffer, QMarginsF, QRectF, QSizeF, Qt, QUrl
 from PySide6.QtGui import QColor, QImage, QPageLayout, QPageSize, QPainter, QPdfWriter, QTextDocument
 
 from stn_viewer.exchange import diagram
 from stn_viewer.exchange.key_images import key_images
+from stn_viewer.exchange.qt_images import as_qimage
 from stn_viewer.exchange.text import TITLE, closing_sections, opening_lines
 from stn_viewer.review.study import Section
 from stn_viewer.store.documents import Document
@@ -81,7 +81,7 @@ def _laid_out(document: Document) -> QTextDocument:
 
     cells: dict[int, list[str]] = {}
     for index, key in enumerate(key_images(document)):
-        image = embedded(f"key{index}", _as_qimage(key.drawn), _KEY_IMAGE)
+        image = embedded(f"key{index}", as_qimage(key.drawn), _KEY_IMAGE)
         cells.setdefault(key.nodule.number, []).append(f'<td width="50%"><p>{image}</p><p>{escape(key.title)}</p></td>')
     # Three nodules' images fill a page, and a table row would otherwise split from its caption.
     gallery = "".join(
@@ -96,10 +96,6 @@ def _laid_out(document: Document) -> QTextDocument:
         f"<body>{top}{_sections([*signed.sections, *closing_sections(signed, document.addenda)])}{gallery}</body>"
     )
     return text
-
-
-def _as_qimage(image: Image.Image) -> QImage:
-    return QImage(image.tobytes(), image.width, image.height, 3 * image.width, QImage.Format.Format_RGB888).copy()
 
 
 def _diagram(document: Document) -> QImage:

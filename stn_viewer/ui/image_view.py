@@ -2,11 +2,12 @@
 
 import numpy as np
 from PySide6.QtCore import QPointF, QRectF, Qt
-from PySide6.QtGui import QImage, QPainter, QPaintEvent, QPixmap, QTransform, QWheelEvent
+from PySide6.QtGui import QPainter, QPaintEvent, QPixmap, QTransform, QWheelEvent
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from engine.imaging.geometry import Box, Point
 from engine.imaging.scan import Pixels
+from stn_viewer.exchange.qt_images import as_qimage
 from stn_viewer.review.records import Picture
 
 _ZOOM_PER_NOTCH = 1.2
@@ -91,8 +92,10 @@ class ImageView(QWidget):
             self.paint_overlays(painter)
 
     def _aim(self) -> tuple[QPointF, float]:
-        if self._camera or not self.picture:
-            return self._camera or (QPointF(), 1)
+        if self._camera:
+            return self._camera
+        if not self.picture:
+            return QPointF(), 1
         scan = self.picture.scan
         fitting = min(self.width() / scan.cols, self.height() / (scan.rows * scan.pixel_aspect))
         return QPointF(scan.cols, scan.rows) / 2, fitting
@@ -110,10 +113,8 @@ class ImageView(QWidget):
         if (pixels := self.pixels) is not None:
             if self.levels != _AS_SCANNED:
                 pixels = np.interp(range(256), self.levels, (0, 255)).round().astype(np.uint8).take(pixels)
-            (rows, cols, _), packed = pixels.shape, np.ascontiguousarray(pixels)
-            image = QImage(packed.data, cols, rows, 3 * cols, QImage.Format.Format_RGB888)
             with QPainter(backdrop) as painter:
                 painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
                 painter.setTransform(self._placing())
-                painter.drawImage(0, 0, image.convertToFormat(QImage.Format.Format_RGB32))  # which Qt scales fastest
+                painter.drawImage(0, 0, as_qimage(pixels))
         return backdrop

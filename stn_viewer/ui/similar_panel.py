@@ -2,13 +2,14 @@
 
 from functools import partial
 
-from PIL import Image, ImageOps, ImageQt
+from PIL import Image, ImageOps
 from PySide6.QtGui import QPixmap, QShowEvent
 from PySide6.QtWidgets import QWidget
 
 from engine.errors import Problems, UserError
 from engine.inference.protocol import Answer, Task
 from engine.tirads import caption, score
+from stn_viewer.exchange.qt_images import as_qimage
 from stn_viewer.review.case import Case
 from stn_viewer.store.similar import Unplaced
 from stn_viewer.ui.background import Background
@@ -142,6 +143,6 @@ class _Row(QWidget):
     def present(self, likeness: Likeness | None) -> None:
         self.setVisible(likeness is not None)
         if likeness:
-            self.picture.setPixmap(QPixmap.fromImage(ImageQt.ImageQt(likeness[0]).copy()))
+            self.picture.setPixmap(QPixmap.fromImage(as_qimage(likeness[0])))
             self.level.setText(likeness[1])
             self.description.setText(likeness[2])

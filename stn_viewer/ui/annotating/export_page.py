@@ -12,6 +12,7 @@ from PySide6.QtWidgets import QLabel, QListView, QSizePolicy, QWidget
 from engine.errors import Problems, UserError
 from engine.imaging.crop import Frame
 from stn_viewer.exchange.label_export import images_of, why_left_out
+from stn_viewer.exchange.qt_images import as_qimage
 from stn_viewer.review.blanking import blanked
 from stn_viewer.review.case import Case, CaseView
 from stn_viewer.ui.annotating.annotator import Annotator
@@ -28,9 +29,7 @@ _FIT = Qt.AspectRatioMode.KeepAspectRatio, Qt.TransformationMode.SmoothTransform
 
 
 def _as_exported(view: CaseView, size: QSize) -> QImage:
-    pixels = blanked(Frame(view.image.open().scan, view.frame))
-    rows, cols, _ = pixels.shape
-    return QImage(pixels.tobytes(), cols, rows, 3 * cols, QImage.Format.Format_RGB888).copy().scaled(size, *_FIT)
+    return as_qimage(blanked(Frame(view.image.open().scan, view.frame))).scaled(size, *_FIT)
 
 
 class Gallery(QAbstractListModel):
