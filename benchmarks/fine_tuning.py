@@ -1,21 +1,23 @@
 """Fine-tuning by `engine.train`'s own fitting, beside a plain fp32 loop on the same networks, loss and epochs.
 
-On a CPU it is the `tuned` preset on a small phantom. With CUDA it is the paper's BiomedCLIP recipe on 500 pairs, with
-ImageNet's ViT-B/16 in place of BiomedCLIP's, which has the same shape.
+On a CPU it is the `tuned` preset on a small phantom. With CUDA it is the paper's BiomedCLIP recipe on 600 pairs.
 """
 
+import argparse
 import tempfile
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import torch
-from networks import VIT_B
-from timing import milliseconds, table_row
+from timing import milliseconds, python, table_row
 
 from engine.data.phantom.files import write_phantoms
 from engine.data.phantom.nodule import random_nodule
-from engine.data.survey import Survey, survey
-from engine.errors import Problems
+from engine.data.sources import TABLE_NAME, read_dataset
+from engine.data.splits import Trial
+from engine.data.survey import Survey, survey_labelled
 from engine.imaging.crop import Frame
 from engine.imaging.files import open_scan
 from engine.models.device import best_device
@@ -26,7 +28,18 @@ from engine.training.loop import fit_network
 from engine.training.presets import PRESETS
 from engine.training.processes import Processes
 from engine.training.recipe import Recipe
+from engine.training.run import splits_for
 from engine.training.settings import build_recipe
+
+PAPER = "cmcnet-biomedclip"
+# As on a 16 GB card, of which the driver keeps some.
+ON_A_SMALL_GPU = """
+import torch
+torch.cuda.set_per_process_memory_fraction(15e9 / torch.cuda.get_device_properties(0).total_memory)
+from engine.train import main
+main()
+print(torch.cuda.max_memory_reserved())
+"""
 
 
 class OpenedEachTime:
@@ -51,51 +64,60 @@ class OpenedEachTime:
         return {"crop": crops, "vector": statistics}
 
 
-def ours(found: Survey, recipe: Recipe, work: Path, processes: Processes) -> Job:
-    job = prepare_job(found, recipe, pretrained_encoder(recipe, None), work, "fits", processes)
-    validation, training = np.split(np.arange(len(found.samples)), [len(found.samples) // 11])
-    fit_network(job, job.folder / "fit", training, validation, [0, 0])
-    return job
-
-
-def plain(job: Job, found: Survey) -> None:
-    job.recipe, job.end = job.recipe.model_copy(update={"precision": "fp32"}), None
-    job.corpus._inputs = OpenedEachTime(job, found)  # type: ignore[assignment]
-    validation, training = np.split(np.arange(len(found.samples)), [len(found.samples) // 11])
-    learner, random = Learner(job, training, 0), np.random.default_rng(0)
+def plain(job: Job, trial: Trial) -> None:
+    job = replace(job, recipe=job.recipe.model_copy(update={"precision": "fp32"}), end=None)
+    learner, random = Learner(job, trial.training, 0), np.random.default_rng(0)
     optimiser = torch.optim.AdamW([each for each in learner.parameters() if each.requires_grad], 1e-5)
     for _ in range(job.recipe.epochs):
         learner.train()
-        for batch in np.array_split(random.permutation(training), -(-len(training) // job.recipe.batch)):
+        for batch in np.array_split(random.permutation(trial.training), -(-len(trial.training) // job.recipe.batch)):
             optimiser.zero_grad()
             learner(batch, random).backward()
             optimiser.step()
-        learner.badness(validation)
+        learner.badness(trial.validation)
+
+
+def compare(data: Path, recipe: Recipe, work: Path) -> None:
+    """Ours includes making its inputs."""
+    processes, found = Processes(best_device()), survey_labelled(read_dataset(data))
+    encoder, jobs = pretrained_encoder(recipe, None), []
+    trial = splits_for(found.samples, found.groups, recipe, None).trials[0]
+    prepare_job(found, recipe.model_copy(update={"variants": 1}), encoder, work, "captions", processes)
+
+    def ours() -> None:
+        jobs.append(job := prepare_job(found, recipe, encoder, work, "fits", processes))
+        fit_network(job, job.folder / "fit", trial.training, trial.validation, [0, 0])
+
+    fast, memory = milliseconds(ours), ""
+    if processes.device.type == "cuda":  # the plain loop keeps our crops, or it would only be waiting for a decoder
+        memory = f"{torch.cuda.max_memory_allocated() / 1e9:.0f} GB"
+    else:
+        jobs[0].corpus._inputs = OpenedEachTime(jobs[0], found)  # type: ignore[assignment]
+    slow = milliseconds(partial(plain, jobs[0], trial))
+    what = f"Fitting {len(trial.training)} pairs for {recipe.epochs} epochs, on the {processes.device.type.upper()}"
+    table_row(what, f"{fast / 1000:.0f} s", f"{slow / fast:.2f} x the plain loop", memory)
+
+
+def time_command(data: Path, work: Path) -> None:
+    given, printed = ("--data", data, "--preset", PAPER, "--out"), []
+    whole = milliseconds(partial(python, "-m", "engine.train", *given, work / "whole"))
+    table_row("The whole of `engine.train`", f"{whole / 1000:.0f} s", "", "")
+    small = milliseconds(lambda: printed.append(python("-c", ON_A_SMALL_GPU, *given, work / "small")))
+    table_row("The same, within 15 GB", f"{small / 1000:.0f} s", "", f"{int(printed[0].split()[-1]) / 1e9:.0f} GB")
 
 
 def main() -> None:
-    processes = Processes(best_device())
-    on_cuda = processes.device.type == "cuda"
-    recipe = (
-        build_recipe(PRESETS["cmcnet-biomedclip"], {"encoder": VIT_B}) if on_cuda else build_recipe(PRESETS["tuned"])
-    )
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--phantoms", type=Path, metavar="DIR", help="where to keep them for the next run")
+    options, on_cuda = parser.parse_args(), torch.cuda.is_available()
     with tempfile.TemporaryDirectory() as scratch:
-        samples = write_phantoms(Path(scratch), map(random_nodule, range(550 if on_cuda else 22)), "png")
-        found, jobs = survey(samples, Problems()), []
-        prepare_job(
-            found,
-            recipe.model_copy(update={"variants": 1}),
-            pretrained_encoder(recipe, None),
-            Path(scratch),
-            "captions",
-            processes,
-        )
-        fast = milliseconds(lambda: jobs.append(ours(found, recipe, Path(scratch), processes)))
-        memory = f", {torch.cuda.max_memory_allocated() / 1e9:.0f} GB" if on_cuda else ""
-        slow = milliseconds(lambda: plain(jobs[0], found))
-    print("| Device | Pairs x epochs | Time | Speed |\n|---|---|---|---|")
-    size = f"{len(samples)} x {recipe.epochs}"
-    table_row(processes.device.type, size, f"{fast / 1000:.0f} s{memory}", f"{slow / fast:.2f} x the plain loop")
+        if not ((data := options.phantoms or Path(scratch, "phantoms")) / TABLE_NAME).exists():
+            write_phantoms(data, map(random_nodule, range(600 if on_cuda else 24)), "png")
+        print("| What | Time | Speed | Memory |\n|---|---|---|---|")
+        compare(data, build_recipe(PRESETS[PAPER if on_cuda else "tuned"]), Path(scratch))
+        if on_cuda:
+            torch.cuda.empty_cache()
+            time_command(data, Path(scratch))
 
 
 if __name__ == "__main__":

@@ -8,7 +8,6 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-import torch
 from timing import in_turns, python, table_row
 
 from engine.assets import starter_folder
@@ -20,9 +19,9 @@ from engine.inference.graph_files import GraphFiles
 from engine.inference.onnx_runtime import OnnxRuntime
 from engine.inference.predictor import Predictor
 from engine.inference.runtime import Floats, Runtime, Stage
-from engine.inference.torch_runtime import TorchRuntime
 
 VIT_B = "vit_base_patch16_224.augreg2_in21k_ft_in1k"
+AGREEMENT_HEADER = "\n| Model | Path | When | Same top answer | Mean difference | Close calls |\n" + "|---" * 6 + "|"
 
 
 class StockOnnx:
@@ -54,21 +53,9 @@ def time_pair(name: str, folder: Path) -> None:
     times = in_turns({key: partial(pair.probabilities, each) for key, each in runtimes.items()}, 10, 3)
     speeds = (f"{times[key] / times['ours']:.2f} x {key} fp32" for key in baselines)
     table_row(name, ours.runtime.description, f"{times['ours']:.0f} ms", *speeds)
-    if torch.cuda.is_available():
-        assert isinstance(exact.runtime, TorchRuntime)
-        fast, eager = Predictor(folder).runtime, TorchRuntime(exact.runtime.stages, torch.device("cuda"))
-        jobs: dict[str, Callable[[], object]] = {
-            "eager": partial(pair.probabilities, eager),
-            "ours": partial(pair.probabilities, fast),
-        }
-        times = in_turns(jobs, 10, 20)
-        table_row(
-            name, fast.description, f"{times['ours']:.2f} ms", f"{times['eager'] / times['ours']:.2f} x eager", "", ""
-        )
 
 
-def agreement(name: str, folder: Path, nodules: list[tuple[View, ...]]) -> None:
-    ours, exact = Predictor(folder), Predictor(folder, runtime="exact")
+def agreement(name: str, ours: Predictor, exact: Predictor, nodules: list[tuple[View, ...]]) -> None:
     judged = []
     for views in nodules:
         with suppress(Unsuitable):
@@ -94,11 +81,15 @@ def trained_large(data: Path | None, scratch: Path) -> Path:
     return scratch / "model"
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+def read_options(description: str | None) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--data", type=Path, help="real, labelled images; without it, ViT-B learns from phantoms")
     parser.add_argument("--large", type=Path, metavar="DIR", help="a ViT-B/16 model, in place of training one")
-    options = parser.parse_args()
+    return parser.parse_args()
+
+
+def main() -> None:
+    options = read_options(__doc__)
     with tempfile.TemporaryDirectory() as scratch:
         large = options.large or trained_large(options.data, Path(scratch))
         models = {"Starter": starter_folder(), "ViT-B/16 CMCNet": large}
@@ -107,9 +98,9 @@ def main() -> None:
             time_pair(name, folder)
         if options.data:
             nodules = [sample.views for sample in read_dataset(options.data).samples]
-            print("\n| Model | Path | When | Same top answer | Mean difference | Close calls |\n" + "|---" * 6 + "|")
+            print(AGREEMENT_HEADER)
             for name, folder in models.items():
-                agreement(name, folder, nodules)
+                agreement(name, Predictor(folder, runtime="cpu"), Predictor(folder, runtime="exact"), nodules)
 
 
 if __name__ == "__main__":

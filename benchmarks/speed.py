@@ -5,7 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-PARTS = ("networks", "reading", "launch", "study", "annotating", "fine_tuning", "growth")
+PARTS = ("networks", "gpu", "reading", "launch", "study", "annotating", "fine_tuning", "growth")
 
 
 def main() -> None:
@@ -17,7 +17,7 @@ def main() -> None:
         parser.error(f"there is no part named {min(unknown)}")
     for part in options.parts or PARTS:
         print(f"\n## {part}\n", flush=True)
-        given = [f"--data={options.data}"] if options.data and part == "networks" else []
+        given = [f"--data={options.data}"] if options.data and part in ("networks", "gpu") else []
         subprocess.run([sys.executable, Path(__file__).with_name(f"{part}.py"), *given], check=True)
 
 

@@ -10,8 +10,11 @@ from engine.errors import UserError
 from engine.imaging.crop import Frame
 from engine.imaging.files import open_scan
 from engine.imaging.suitability import Unsuitable
+from engine.inference.choosing import preference_for
 from engine.inference.finding import Finder
 from engine.inference.predictor import Predictor
+
+_CROPS_AN_IMAGE = 4  # a look and a closer one, each also mirrored
 
 
 def main() -> None:
@@ -22,7 +25,8 @@ def main() -> None:
     cli.add_encoder_option(parser)
     cli.add_runtime_option(parser)
     options = parser.parse_args()
-    predictor = Predictor(options.model, options.encoder_weights, cli.tell, options.runtime)
+    runtime = preference_for(_CROPS_AN_IMAGE * len(options.images), options.runtime)
+    predictor = Predictor(options.model, options.encoder_weights, cli.tell, runtime)
     finder, bad_input = Finder.of(predictor.manifest, predictor.runtime), False
     for image in options.images:
         try:

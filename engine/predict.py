@@ -12,13 +12,15 @@ from engine.data.table import PREFIXES
 from engine.errors import UserError
 from engine.imaging.geometry import Box
 from engine.imaging.suitability import Unsuitable
+from engine.inference.choosing import preference_for
 from engine.inference.predictor import Predictor
 
 
 def main() -> None:
     options = _parser().parse_args()
     samples = _samples(options)
-    predictor = Predictor(options.model, options.encoder_weights, cli.tell, options.runtime)
+    runtime = preference_for(sum(len(each.views) for each in samples), options.runtime)
+    predictor = Predictor(options.model, options.encoder_weights, cli.tell, runtime)
     bad_input = False
     for sample, answer in zip(samples, predictor.predict_all([each.views for each in samples]), strict=True):
         if isinstance(answer, UserError):

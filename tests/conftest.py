@@ -59,7 +59,7 @@ def phantom_set(tmp_path_factory):
 def predictor(encoder_weights):
     from engine.inference.predictor import Predictor
 
-    return Predictor(starter_folder())
+    return Predictor(starter_folder(), runtime="cpu")
 
 
 @pytest.fixture

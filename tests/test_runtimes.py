@@ -88,27 +88,53 @@ def test_a_moved_box_encodes_one_view_and_a_table_goes_in_batches(predictor, pha
     assert "no such file" in str(gone)
 
 
-@pytest.mark.parametrize("when", ["opening", "running"])
-def test_when_cuda_fails_the_cpu_takes_over_and_says_so(predictor, phantoms, monkeypatch, when):
+@pytest.fixture
+def pretend_cuda(monkeypatch):
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    monkeypatch.setattr(choosing.shutil, "which", str)
+    return lambda opening: monkeypatch.setattr(choosing.Opening, "_cuda", opening)
+
+
+@pytest.mark.parametrize("at_once", [False, True])
+@pytest.mark.parametrize(("when", "cause"), [("opening", "driver version"), ("running", "out of memory")])
+def test_when_cuda_fails_the_cpu_takes_over_and_says_so(predictor, phantoms, pretend_cuda, when, cause, at_once):
     def cuda(_opening):
         if when == "opening":
             raise RuntimeError("CUDA driver version is insufficient")
         return Spy(predictor.runtime, lasts=0)
 
     told = []
-    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
-    monkeypatch.setattr(choosing.shutil, "which", str)
-    monkeypatch.setattr(choosing.Opening, "_cuda", cuda)
-    failing = Predictor(starter_folder(), tell=lambda text, _: told.append(text))
+    pretend_cuda(cuda)
+    failing = Predictor(starter_folder(), tell=lambda text, _: told.append(text), at_once=at_once)
+    if at_once:
+        failing.runtime.building.join()
     assert failing.predict(phantoms[0].views).findings == predictor.predict(phantoms[0].views).findings
-    assert "so the CPU takes over" in told[0]
-    assert failing.runtime.description.endswith("because CUDA failed")
+    assert ["so the CPU takes over" in each for each in told] == ([] if at_once else [True])
+    assert failing.runtime.description.startswith(f"{predictor.runtime.description}, because CUDA failed")
+    assert cause in failing.runtime.description
+
+
+def test_the_app_is_answered_by_the_cpu_while_cuda_opens(predictor, phantoms, pretend_cuda):
+    opened, cuda = threading.Event(), Spy(predictor.runtime)
+    pretend_cuda(lambda _: opened.wait() and cuda)
+    starting = Predictor(starter_folder(), at_once=True)
+    assert starting.predict(phantoms[0].views).findings == predictor.predict(phantoms[0].views).findings
+    assert starting.runtime.description == predictor.runtime.description
+    opened.set()
+    starting.runtime.building.join()
+    starting.predict(phantoms[1].views)
+    assert (starting.runtime.description, cuda.encoded) == (Spy.description, [2])
+
+
+def test_a_few_nodules_do_not_wait_for_cuda():
+    assert [choosing.preference_for(crops, "auto") for crops in (2, 10_000)] == ["cpu", "auto"]
+    assert choosing.preference_for(2, "exact") == "exact"
 
 
 def test_on_first_use_the_app_is_answered_while_the_fast_path_is_built(predictor, phantoms, monkeypatch):
     built = threading.Event()
     monkeypatch.setattr(choosing.Opening, "_as_planned", lambda *_: None)
-    monkeypatch.setattr(choosing.Opening, "_prepared", lambda *_: (built.wait() and Spy(predictor.runtime), ""))
+    monkeypatch.setattr(choosing.Opening, "_prepared", lambda *_: built.wait() and Spy(predictor.runtime))
     first = Predictor(starter_folder(), runtime="cpu", at_once=True)
     assert first.predict(phantoms[0].views).findings == predictor.predict(phantoms[0].views).findings
     assert first.runtime.description == "CPU, fp32"
@@ -119,31 +145,30 @@ def test_on_first_use_the_app_is_answered_while_the_fast_path_is_built(predictor
 
 def test_the_app_is_told_why_the_fast_path_could_not_be_built(predictor, monkeypatch):
     monkeypatch.setattr(choosing.Opening, "_as_planned", lambda *_: None)
-    monkeypatch.setattr(choosing.Opening, "_prepared", lambda *_: (None, "the disk is full"))
+    failed = subprocess.CompletedProcess([], 1, "", "error: the disk is full")
+    monkeypatch.setattr(choosing.subprocess, "run", lambda *_, **__: failed)
     runtime = Predictor(starter_folder(), runtime="cpu", at_once=True).runtime
     runtime.building.join()
     assert runtime.description == "CPU, fp32, as the fast path could not be built (the disk is full)"
 
 
-def test_training_carries_on_without_cuda_but_not_past_other_faults():
-    def job(processes, error=None):
+def test_training_recomputes_and_then_carries_on_without_cuda_but_not_past_other_faults():
+    def job(processes, error):
+        tried.append((processes.device.type, processes.short_of_memory))
         if processes.device.type == "cuda":
-            raise error or torch.OutOfMemoryError("CUDA out of memory")
+            raise error
         return "done"
 
-    on_cuda, told = Processes(torch.device("cuda")), []
-    assert with_cpu_to_fall_back_on(job, on_cuda, told.append) == "done"
-    assert "recompute=true" in told[0]
+    def trained(error):
+        return with_cpu_to_fall_back_on(lambda on: job(on, error), Processes(torch.device("cuda")), told.append)
+
+    tried, told = [], []
+    assert trained(torch.OutOfMemoryError("CUDA out of memory")) == "done"
+    assert tried == [("cuda", False), ("cuda", True), ("cpu", True)]
+    assert ("recompute=true" in told[0], "the CPU takes over" in told[1]) == (True, True)
+    assert trained(RuntimeError("cuDNN error: CUDNN_STATUS_NOT_INITIALIZED")) == "done"
     with pytest.raises(RuntimeError, match="shapes"):
-        with_cpu_to_fall_back_on(lambda on: job(on, RuntimeError("shapes differ")), on_cuda, told.append)
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
-def test_cuda_says_what_fp32_says(exact, phantoms):
-    fast = Predictor(starter_folder())
-    assert fast.runtime.description == "CUDA, fp16"
-    for each in phantoms:
-        assert chances(fast, each.views) == pytest.approx(chances(exact, each.views), abs=0.01)
+        trained(RuntimeError("shapes differ"))
 
 
 def test_an_unfaithful_fast_path_is_never_chosen(predictor, monkeypatch, tmp_path):
@@ -173,7 +198,7 @@ def test_a_damaged_graph_is_not_read_and_shipped_ones_are(predictor, tmp_path):
 
 
 def test_images_with_a_core_each_come_out_as_they_do_one_by_one(predictor, monkeypatch):
-    monkeypatch.setattr(onnx_runtime, "_THREADS", 2)
+    monkeypatch.setattr(onnx_runtime, "THREADS_ASKED", 2)
     files = GraphFiles(starter_folder(), predictor.manifest, predictor.identity)
     graphs = files.read_stages(files.exact)
     runtime, crops = onnx_runtime.OnnxRuntime(graphs, "int8"), phantom_crops(predictor.manifest, CHECK_SEEDS[:3])

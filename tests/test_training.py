@@ -25,6 +25,7 @@ from engine.imaging.suitability import Unsuitable
 from engine.inference.held_out import read_held_out
 from engine.inference.manifest import read_manifest, seen_images
 from engine.inference.predictor import Predictor
+from engine.models.device import best_device
 from engine.models.encoder_spec import encoder_named
 from engine.models.hub import fetch_weights
 from engine.tirads import Findings
@@ -35,7 +36,8 @@ from engine.training.run import Sources, train
 from engine.training.settings import build_recipe
 from engine.training.warm_start import settings_of
 
-ALONE = Processes(torch.device("cpu"))
+ALONE = Processes(best_device())
+NO_GPU = os.environ | {"CUDA_VISIBLE_DEVICES": ""}  # only a CPU repeats a run to the same bytes
 TINY = {"encoder": "resnet18", "side": 64, "variants": 2, "batch": 8, "split": "holdout", "finder_steps": 0}
 TUNED = TINY | {"side": 32, "tuning": "full", "epochs": 4, "encoder_learning_rate": 1e-4}
 
@@ -51,7 +53,7 @@ def weights(folder):
 @pytest.fixture(scope="module")
 def tuned(tmp_path_factory, phantom_set, encoder_weights):
     folder = tmp_path_factory.mktemp("tuned") / "model"
-    result = run_module("engine.train", *arguments(phantom_set, folder, TUNED))
+    result = run_module("engine.train", *arguments(phantom_set, folder, TUNED), env=NO_GPU)
     assert result.returncode == 0, result.stderr
     return folder
 
@@ -81,7 +83,7 @@ def test_evaluating_the_same_table_scores_only_the_test_split_as_training_did(tu
 def test_a_killed_run_resumes_to_the_same_model(tuned, phantom_set, tmp_path):
     eager = "from engine.training import loop; loop.CHECKPOINT_EVERY_SECONDS = 0; from engine.train import main; main()"
     given, checkpoint = arguments(phantom_set, tmp_path / "model", TUNED), tmp_path / "model.unfinished/fits/fit-0-0"
-    with subprocess.Popen([sys.executable, "-c", eager, *given]) as process:
+    with subprocess.Popen([sys.executable, "-c", eager, *given], env=NO_GPU) as process:
         while not checkpoint.exists() and process.poll() is None:
             time.sleep(0.01)
         process.kill()
@@ -91,7 +93,7 @@ def test_a_killed_run_resumes_to_the_same_model(tuned, phantom_set, tmp_path):
         train(
             read_dataset(phantom_set), tmp_path / "model", build_recipe(TUNED, {"epochs": 7}), Sources(), ALONE, print
         )
-    assert "Resuming" in run_module("engine.train", *given).stderr
+    assert "Resuming" in run_module("engine.train", *given, env=NO_GPU).stderr
     for name in ("weights.safetensors", "metrics.json"):
         assert (tmp_path / "model" / name).read_bytes() == (tuned / name).read_bytes()
 
@@ -102,11 +104,12 @@ def test_two_processes_take_the_same_steps_as_one(phantom_set, encoder_weights, 
     roles = ["train"] * 24 + ["validation", "test"] * 3
     rows = [f"{sample.id},{role}" for sample, role in zip(read_dataset(phantom_set).samples, roles, strict=True)]
     (splits := tmp_path / "splits.csv").write_text("\n".join(["id,split", *rows]))
-    train(read_dataset(phantom_set), tmp_path / "one", build_recipe(settings), Sources(splits=splits), ALONE, print)
+    on_cpu = Processes(torch.device("cpu"))
+    train(read_dataset(phantom_set), tmp_path / "one", build_recipe(settings), Sources(splits=splits), on_cpu, print)
     launch = ["--nproc-per-node=2", "--master-addr=127.0.0.1", f"--master-port={free_port()}"]
     given = ["-m", "engine.train", "--splits", splits, *arguments(phantom_set, tmp_path / "two", settings)]
-    loopback = {"CUDA_VISIBLE_DEVICES": ""} | ({"GLOO_SOCKET_IFNAME": "lo"} if sys.platform == "linux" else {})
-    result = run_module("torch.distributed.run", *launch, *given, env=os.environ | loopback)
+    loopback = {"GLOO_SOCKET_IFNAME": "lo"} if sys.platform == "linux" else {}
+    result = run_module("torch.distributed.run", *launch, *given, env=NO_GPU | loopback)
     assert "in 2 processes" in result.stderr
     assert len(result.stdout.splitlines()) == 1, result.stderr
     torch.testing.assert_close(weights(tmp_path / "two"), weights(tmp_path / "one"), rtol=0, atol=2e-3)
@@ -180,7 +183,7 @@ def test_the_baseline_needs_no_boxes_and_never_suggests(phantom_set, encoder_wei
 
 
 def test_a_synthetic_model_answers_for_phantoms_and_for_nothing_else(tuned, phantom_set, tmp_path):
-    predictor, views = Predictor(tuned), read_dataset(phantom_set).samples[0].views
+    predictor, views = Predictor(tuned, runtime="cpu"), read_dataset(phantom_set).samples[0].views
     assert "torch" not in predictor.runtime.description
     assert predictor.predict(views).second_opinion is not None
     Image.fromarray(np.asarray(Image.open(views[0].image))).save(tmp_path / "unmarked.png")

@@ -16,6 +16,7 @@ from engine.imaging.files import open_scan
 from engine.imaging.scan import Pixels, check_one_nodule
 from engine.imaging.suitability import Unsuitable, check_suitable
 from engine.progress import progress
+from engine.threads import worked_ahead
 from engine.tirads import score
 
 MOST_NODULES = 20_000
@@ -59,15 +60,14 @@ def survey(samples: Sequence[Sample], problems: Problems, *, need_boxes: bool = 
     prints: list[NDArray[np.int8]] = []
     keys, digests, owners, left_out = [], [], [], []
     synthetic_only = True
-    for sample in progress("Checking images", samples):
+    opening = worked_ahead(lambda sample: {view: open_frame(view.image, view.frame) for view in sample.views}, samples)
+    for sample, frames in zip(progress("Checking images", samples), opening, strict=True):
         with problems.noted(sample.origin):
-            frames = {view: open_frame(view.image, view.frame) for view in sample.views}
             try:
-                views = _usable_views(sample, frames, need_boxes)
+                views, used = zip(*_usable_views(sample, frames.result(), need_boxes), strict=True)
             except Unsuitable as reason:
                 left_out.append(f"{sample.origin}: {reason}; left out")
                 continue
-            used = [open_frame(view.image, view.frame) for view in views]
             digests.append([pixel_digest(frame.rgb) for frame in used])
             keys.append([*digests[-1], *_patient_keys(sample, used)])
             prints += map(fingerprint, used)
@@ -87,7 +87,7 @@ def survey_labelled(dataset: Dataset, *, need_boxes: bool = True, or_boxed: bool
     return found
 
 
-def _usable_views(sample: Sample, frames: dict[View, Frame], need_boxes: bool) -> tuple[View, ...]:
+def _usable_views(sample: Sample, frames: dict[View, Frame], need_boxes: bool) -> list[tuple[View, Frame]]:
     if conflict := score(sample.findings).conflict:
         raise UserError(conflict)
     views = []
@@ -97,13 +97,13 @@ def _usable_views(sample: Sample, frames: dict[View, Frame], need_boxes: bool) -
             box = view.box and frame.scan.fit(view.box)
             if box or not need_boxes:
                 check_suitable(frame, box or frame.area_box)
-                views.append(replace(view, box=box))
+                views.append((replace(view, box=box), frame))
     if not views:
         raise Unsuitable("it has no box" if frames else "it has no boxed image")
-    return tuple(views)
+    return views
 
 
-def _patient_keys(sample: Sample, frames: list[Frame]) -> list[Hashable]:
+def _patient_keys(sample: Sample, frames: Sequence[Frame]) -> list[Hashable]:
     links = [("patient", sample.patient.casefold())]
     for frame in frames:
         links += [("id", frame.scan.identity.patient_id), ("study", frame.scan.identity.study_uid)]

@@ -4,7 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
@@ -12,13 +12,18 @@ from typing import Literal
 
 from engine.errors import UserError
 from engine.inference.graph_files import GraphFiles
-from engine.inference.handover import Interim, WithFallback, fallen_back
+from engine.inference.handover import Interim, WithFallback
 from engine.inference.manifest import Manifest, checked_weights
 from engine.inference.onnx_runtime import OnnxRuntime
 from engine.inference.plan import Plan
 from engine.inference.runtime import Runtime, Stage, Tell
 
 Preference = Literal["auto", "cpu", "exact"]
+_FEWEST_FOR_CUDA = 200  # crops; the CPU has encoded fewer before torch has loaded
+
+
+def preference_for(crops: int, asked: Preference) -> Preference:
+    return "cpu" if asked == "auto" and crops < _FEWEST_FOR_CUDA else asked
 
 
 @dataclass(frozen=True)
@@ -28,7 +33,7 @@ class Opening:
     identity: str
     encoder_weights: Path | None
     tell: Tell
-    at_once: bool = False  # on first use, answer in fp32 while the fast path is built
+    at_once: bool = False  # answer with what is ready, while the fast path is built or CUDA is opened
 
     def runtime(self, preference: Preference) -> Runtime:
         checked_weights(self.folder, self.manifest)
@@ -38,13 +43,13 @@ class Opening:
             return self._torch()
         # The driver's own program stands in for asking torch, which takes seconds to load.
         hidden = os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
-        if preference == "auto" and not hidden and shutil.which("nvidia-smi") and find_spec("torch"):
-            try:
-                if cuda := self._cuda():
-                    return WithFallback(cuda, self._cpu, self.tell)
-            except RuntimeError as error:
-                return fallen_back(self._cpu, error, self.tell)
-        return self._cpu()
+        if preference == "cpu" or hidden or not shutil.which("nvidia-smi") or not find_spec("torch"):
+            return self._cpu()
+        if not self.at_once:
+            return WithFallback(self._cuda, self._cpu, self.tell)
+        # The model is ready by then, and its description says what became of CUDA.
+        cpu, quietly = self._cpu(), replace(self, tell=lambda _text, _percent: None)
+        return Interim(cpu, lambda: WithFallback(quietly._cuda, lambda: cpu, quietly.tell))
 
     def _cpu(self) -> Runtime:
         files = GraphFiles(self.folder, self.manifest, self.identity)
@@ -65,19 +70,19 @@ class Opening:
         if Stage.ENCODER not in graphs:
             self._fetch_encoder()
         self.tell("Preparing the model for this computer, once…", None)
-        runtime, failure = self._prepared(files)
-        if not runtime:
-            runtime = exact()  # which raises the cause, if that lies in the model
-            self.tell(f"The fast path could not be built ({failure}), so the exact one runs", None)
+        if not isinstance(prepared := self._prepared(files), str):
+            return prepared
+        runtime = exact()  # which raises the cause, if that lies in the model
+        self.tell(f"The exact path runs, {prepared}", None)
         return runtime
 
-    def _prepared(self, files: GraphFiles) -> tuple[Runtime | None, str]:
+    def _prepared(self, files: GraphFiles) -> Runtime | str:
         """In a process of its own, so that torch's memory goes back when it ends."""
         given = [f"--encoder-weights={self.encoder_weights}"] if self.encoder_weights else []
         command = [sys.executable, "-P", "-m", "engine.prepare", f"--model={self.folder}", *given]
         result = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace")
         last_line = (result.stderr.strip().splitlines() or ["it was stopped"])[-1]
-        return self._as_planned(files), last_line.removeprefix("error: ")
+        return self._as_planned(files) or f"as the fast path could not be built ({last_line.removeprefix('error: ')})"
 
     def _as_planned(self, files: GraphFiles) -> Runtime | None:
         if not (saved := files.read(files.plan)):

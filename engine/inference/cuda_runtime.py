@@ -14,28 +14,34 @@ _WARM_UPS = 3
 
 
 class _Replay:
-    """One stage at one size, recorded once. A replay launches all of its kernels in one call."""
+    """One stage at one size, recorded once. A replay launches its copies and all of its kernels in one call."""
 
     def __init__(self, module: nn.Module, shapes: tuple[tuple[int, ...], ...], dtype: torch.dtype) -> None:
-        self._inputs = [torch.zeros(shape, dtype=dtype, device="cuda") for shape in shapes]
+        inputs = [torch.zeros(shape, pin_memory=True) for shape in shapes]
+
+        def run() -> list[Tensor]:
+            results = module(*(each.cuda(non_blocking=True).to(dtype) for each in inputs))
+            return [each.float().contiguous() for each in (results if isinstance(results, tuple) else [results])]
+
         # Libraries choose kernels and take memory on first use, which a recording cannot hold.
         (aside := torch.cuda.Stream()).wait_stream(torch.cuda.current_stream())
         with torch.cuda.stream(aside):
             for _ in range(_WARM_UPS):
-                module(*self._inputs)
+                results = run()
         torch.cuda.current_stream().wait_stream(aside)
+        outputs = [torch.empty(each.shape, pin_memory=True) for each in results]
         self._graph = torch.cuda.CUDAGraph()
         with torch.cuda.graph(self._graph):
-            outputs = module(*self._inputs)
-            self._outputs: list[Tensor] = [
-                each.float() for each in (outputs if isinstance(outputs, tuple) else [outputs])
-            ]
+            for output, result in zip(outputs, run(), strict=True):
+                output.copy_(result, non_blocking=True)
+        self._inputs, self._outputs = [each.numpy() for each in inputs], [each.numpy() for each in outputs]
 
     def __call__(self, inputs: tuple[Floats, ...]) -> list[Floats]:
         for held, given in zip(self._inputs, inputs, strict=True):
-            held[: len(given)].copy_(torch.tensor(given))
+            held[: len(given)] = given
         self._graph.replay()
-        return [each[: len(inputs[0])].cpu().numpy() for each in self._outputs]
+        torch.cuda.current_stream().synchronize()
+        return [each[: len(inputs[0])].copy() for each in self._outputs]
 
 
 class CudaRuntime:

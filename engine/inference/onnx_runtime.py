@@ -9,14 +9,14 @@ import numpy as np
 import onnxruntime
 
 from engine.inference.runtime import Floats, Runtime, Stage
+from engine.threads import THREADS_ASKED
 
 onnxruntime.disable_telemetry_events()  # for builds that do not read ORT_DISABLE_TELEMETRY
 
-_THREADS = int(os.environ.get("OMP_NUM_THREADS", "0"))  # as torch does; 0 is every core
 _MOST_LANES = 16
 
 
-def open_session(graph: bytes, threads: int = _THREADS) -> onnxruntime.InferenceSession:
+def open_session(graph: bytes, threads: int = THREADS_ASKED) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 4  # its errors reach us as exceptions
     options.intra_op_num_threads = threads
@@ -38,9 +38,9 @@ class OnnxRuntime:
         self.exact, self.description, self._encoder = exact, f"CPU, {precision}", graphs[Stage.ENCODER]
         # The heads are over before a second thread could wake.
         self._sessions = {
-            stage: open_session(graph, 1 if stage is Stage.HEADS else _THREADS) for stage, graph in graphs.items()
+            stage: open_session(graph, 1 if stage is Stage.HEADS else THREADS_ASKED) for stage, graph in graphs.items()
         }
-        cores = _THREADS or os.cpu_count() or 1
+        cores = THREADS_ASKED or os.cpu_count() or 1
         # Lanes hold a second copy of the weights, which is worth it only where those are small.
         self.batch = cores if precision == "int8" and cores <= _MOST_LANES else 1
         self._lanes = ThreadPoolExecutor(self.batch, "lane")

@@ -18,8 +18,10 @@ class Stage(StrEnum):
 
 
 class Runtime(Protocol):
-    description: str
     batch: int  # how many nodules are worth encoding at once
     exact: "Callable[[], Runtime] | None"  # opens what settles close calls, where this one is not exact enough
+
+    @property
+    def description(self) -> str: ...
 
     def run(self, stage: Stage, *inputs: Floats) -> list[Floats]: ...

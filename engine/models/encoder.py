@@ -88,7 +88,6 @@ class ViewEncoder(nn.Module):
         return torch.from_numpy(stacked), torch.from_numpy(np.array(statistics, np.float32))
 
     @torch.no_grad()
-    def describe(self, boxed: Sequence[tuple[Frame, Box]], mirrored: Sequence[bool]) -> Tensor:
-        """A vector for each box, on the CPU."""
-        crops, statistics = self.inputs(boxed, mirrored)
+    def describe(self, crops: Tensor, statistics: Tensor) -> Tensor:
+        """A vector for each of the `inputs`, on the CPU."""
         return torch.cat([self(crops.to(self.mean.device)).float().cpu(), statistics], dim=1)

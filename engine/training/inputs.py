@@ -15,6 +15,7 @@ from engine.imaging.geometry import Box
 from engine.models.encoder import ViewEncoder
 from engine.models.tuned_end import TunedEnd
 from engine.progress import progress
+from engine.threads import worked_ahead
 from engine.training.recipe import Recipe
 from engine.training.record_file import RecordFile
 
@@ -40,7 +41,8 @@ def prepare_inputs(
     inputs = InputFile(path, width, 0 if frozen or end else side, recipe.variants, tokens)
     mirrored = [variant % 2 == 1 for variant in range(recipe.variants)]
     remaining = range(inputs.complete_views(), len(views))
-    for number in progress("Encoding images" if frozen or end else "Cropping images", remaining, silent=not remaining):
+
+    def cropped(number: int) -> tuple[Tensor, Tensor]:
         view, random = views[number], np.random.default_rng([recipe.seed, number])
         frame = Frame(open_scan(view.image), view.frame)
         box = view.box or frame.area_box
@@ -48,14 +50,18 @@ def prepare_inputs(
         for variant in range(1, recipe.variants):
             marked = frame.with_calipers(box, random) if view.box and variant % _CALIPERS_EVERY == 2 else frame
             boxed.append((marked, jittered(box, frame, recipe.box_jitter, random)))
-        records = np.zeros(recipe.variants, inputs.record)
+        crops, statistics = encoder.inputs(boxed, mirrored)
+        return torch.cat([crops[:1], regained(crops[1:], random)]) if end else crops, statistics
+
+    shown = progress("Encoding images" if frozen or end else "Cropping images", remaining, silent=not remaining)
+    for number, cropping in zip(shown, worked_ahead(cropped, remaining), strict=True):
+        (crops, statistics), records = cropping.result(), np.zeros(recipe.variants, inputs.record)
         if frozen:
-            records["vector"] = encoder.describe(boxed, mirrored).numpy()
+            records["vector"] = encoder.describe(crops, statistics).numpy()
         else:
-            crops, statistics = encoder.inputs(boxed, mirrored)
             records["vector"] = statistics.numpy()
             if end:
-                records["tokens"] = end.start(torch.cat([crops[:1], regained(crops[1:], random)])).numpy()
+                records["tokens"] = end.start(crops).numpy()
             else:
                 records["crop"] = crops.numpy()
         inputs.write(number, records)

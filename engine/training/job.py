@@ -93,7 +93,7 @@ def prepare_job(
     views = [view for sample in samples for view in sample.views]
     worth_cutting = device.type == "cpu" and len(views) * recipe.variants <= _MOST_STARTED
     end = TunedEnd.of(encoder) if worth_cutting else None
-    if recipe.recompute:
+    if recipe.recompute or (processes.short_of_memory and hasattr(encoder.trunk, "set_grad_checkpointing")):
         encoder.trunk.set_grad_checkpointing()
     made_from = (
         replace(encoder.preprocessing, views="all"),

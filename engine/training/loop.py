@@ -14,7 +14,7 @@ from engine.files import written_whole
 from engine.training.job import Job
 from engine.training.learner import Learner
 
-CHECKPOINT_EVERY_SECONDS = 5.0
+CHECKPOINT_EVERY_SECONDS = 5.0  # for each 100 MB of it, so that saving a large network takes no larger a share
 _LARGEST_GRADIENT = 5.0
 
 
@@ -36,7 +36,9 @@ def fit_network(job: Job, checkpoint: Path, training: Indices, validation: Indic
 
     shared = processes.sharing_gradients(learner)
     batches = max(1, min(math.ceil(len(training) / recipe.batch), len(training) // processes.count))
-    saved_at = time.monotonic()
+    # Four copies of each trained weight: the best, the latest and the optimiser's two.
+    size = 4 * sum(each.nbytes for each in learner.parameters() if each.requires_grad)
+    saved_at, interval = time.monotonic(), CHECKPOINT_EVERY_SECONDS * max(1, size / 100e6)
     for epoch in range(saved["epochs"], recipe.epochs):
         # Each epoch's randomness comes from its number alone, so no generator's state needs saving.
         order = np.random.default_rng([*seed, epoch, 0]).permutation(training)
@@ -57,7 +59,7 @@ def fit_network(job: Job, checkpoint: Path, training: Indices, validation: Indic
         if math.isfinite(badness[1]) and badness < saved["badness"]:
             saved |= {"best": learner.snapshot(), "badness": badness}
         saved["epochs"], finished = epoch + 1, epoch + 1 == recipe.epochs
-        if processes.is_first and (finished or time.monotonic() - saved_at >= CHECKPOINT_EVERY_SECONDS):
+        if processes.is_first and (finished or time.monotonic() - saved_at >= interval):
             latest = {"latest": learner.snapshot(), "optimiser": optimiser.state_dict(), "scaler": scaler.state_dict()}
             with written_whole(checkpoint) as partial:
                 torch.save(saved | (dict.fromkeys(latest) if finished else latest), partial)

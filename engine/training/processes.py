@@ -1,9 +1,11 @@
 """One training process, or several started by torchrun."""
 
+import gc
 import os
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from typing import TypeVar
 
@@ -18,6 +20,7 @@ Result = TypeVar("Result")
 
 # The others wait while the first one encodes the images.
 _PATIENCE = timedelta(hours=12)
+_FROM_CUDA = re.compile("cuda|cudnn|cublas", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,7 @@ class Processes:
     device: torch.device
     rank: int = 0
     count: int = 1
+    short_of_memory: bool = False
 
     @property
     def is_first(self) -> bool:
@@ -58,11 +62,16 @@ def with_cpu_to_fall_back_on(
     try:
         return job(processes)
     except RuntimeError as error:
-        if processes.device.type != "cuda" or processes.count > 1 or "CUDA" not in str(error).upper():
+        if processes.device.type != "cuda" or processes.count > 1 or not _FROM_CUDA.search(str(error)):
             raise
-        hint = "; `--set recompute=true` needs less memory" if isinstance(error, torch.OutOfMemoryError) else ""
-        say(f"CUDA failed ({first_line(error)}), so the CPU takes over{hint}")
-    return job(Processes(torch.device("cpu")))
+        if isinstance(error, torch.OutOfMemoryError) and not processes.short_of_memory:
+            say("The GPU is out of memory, so training carries on with recompute=true, which needs far less")
+            processes = replace(processes, short_of_memory=True)
+        else:
+            say(f"CUDA failed ({first_line(error)}), so the CPU takes over")
+            processes = replace(processes, device=torch.device("cpu"))
+    gc.collect()  # the failed attempt's tensors
+    return with_cpu_to_fall_back_on(job, processes, say)
 
 
 @contextmanager

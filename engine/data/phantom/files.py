@@ -18,6 +18,7 @@ from engine.data.table import write_table
 from engine.imaging.geometry import Plane
 from engine.imaging.raster import write_png
 from engine.imaging.scan import SYNTHETIC_MARK
+from engine.threads import worked_ahead
 from engine.tirads import score
 
 Format = Literal["dcm", "png"]
@@ -34,17 +35,17 @@ _REQUIRED_BUT_UNKNOWN = (
 def write_phantoms(folder: Path, nodules: Iterable[PhantomNodule], file_format: Format = "dcm") -> list[Sample]:
     folder.mkdir(parents=True, exist_ok=True)
     samples, outlines = [], {}
-    for nodule in nodules:
+    for rendering in worked_ahead(lambda nodule: (nodule, [render(nodule, plane) for plane in Plane]), nodules):
+        nodule, rendered = rendering.result()
         name = f"phantom-{nodule.seed}"
         views = []
-        for plane in Plane:
-            view = render(nodule, plane)
-            path = folder / f"{name}-{plane}.{file_format}"
+        for view in rendered:
+            path = folder / f"{name}-{view.plane}.{file_format}"
             if file_format == "png":
                 write_png(path, Image.fromarray(view.grey), synthetic=True)
             else:
                 write_dicom(path, nodule, [view])
-            views.append(View(path, view.box, plane))
+            views.append(View(path, view.box, view.plane))
             outlines[path.name] = view.outline.round(1).tolist()
         level = score(nodule.findings).level
         samples.append(Sample(name, tuple(views), name, name, nodule.findings, nodule.location, level, nodule.size))
