@@ -2,6 +2,7 @@
 
 import gc
 import os
+import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
@@ -52,7 +53,8 @@ def open_window(home: Path) -> Iterator[MainWindow]:
     os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
     apply_theme(QApplication([]))
     with closing(Workspace(home)) as workspace:
-        window = MainWindow(desk := Desk(workspace, ModelClient(starter_folder())))
+        window = MainWindow(desk := Desk(home, lambda: workspace, ModelClient()))
+        desk.start(starter_folder(), sys.exit)
         window.showNormal()
         window.resize(1920, 1080)
         gc.freeze()  # as the app does once it has started

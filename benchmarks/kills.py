@@ -10,6 +10,7 @@ import tempfile
 import time
 from collections import Counter
 from contextlib import closing, suppress
+from functools import partial
 from multiprocessing import get_context
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -42,15 +43,11 @@ class Shown(NamedTuple):
     addenda: list[str]
 
 
-class NoModel(ModelClient):
-    def start(self) -> None:
-        """Suggestions are not edits, and the model would take longer to start than a window lives here."""
-
-
 def read_until_killed(home: Path, patients: Patients, life: int, tell: Connection) -> None:
     os.environ["QT_QPA_PLATFORM"] = "offscreen"
     application = QApplication([])
-    window = MainWindow(desk := Desk(Workspace(home, "reader"), NoModel(home)))
+    # The model is not started: suggestions are not edits, and it takes longer to start than a window lives here.
+    window = MainWindow(desk := Desk(home, partial(Workspace, home, "reader"), ModelClient()))
     window.show()
 
     def note_saved() -> None:

@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -22,9 +23,9 @@ application.exec()
 # The window's code is imported when the app asks for it, so that the order of its start-up is the real one.
 APP = """
 import builtins, os, sys
-importing = builtins.__import__
+importing, drawable = builtins.__import__, sys.argv.pop() == "drawable"
 def painted(canvas, _painter):
-    if canvas.picture:
+    if canvas.picture and (canvas.editable or not drawable):
         canvas.window().desk.model.process.kill()  # or it would go on starting, during the next run
         os._exit(0)
 def watching(name, *rest, **named):
@@ -56,15 +57,18 @@ def main() -> None:
                 "--long-box",
                 second.box,
             ]
-            jobs = {
+            app = partial(python, "-c", APP, "--home", Path(scratch, kind, "home"), first.image, second.image)
+            jobs: dict[str, Callable[[], object]] = {
                 "predict": partial(python, "-m", "engine.predict", *pair),
                 "torch": partial(python, "-c", "import torch, timm"),
-                "app": partial(python, "-c", APP, "--home", Path(scratch, kind, "home"), first.image, second.image),
+                "app": partial(app, "shown"),
+                "drawable": partial(app, "drawable"),
                 "bare": partial(python, "-c", BARE),
             }
-            times = in_turns(jobs, 1, 3)
+            times = in_turns(jobs, 1, 5)
             for what, ours, base, words in (
                 ("The window with its image", "app", "bare", "a bare pyqtgraph window"),
+                ("The same, ready to draw on", "drawable", "bare", "a bare pyqtgraph window"),
                 ("`engine.predict`, one pair", "predict", "torch", "importing torch and timm"),
             ):
                 table_row(f"{what}, {kind}", f"{times[ours]:.0f} ms", f"{times[ours] / times[base]:.2f} x {words}")

@@ -17,11 +17,11 @@ from engine.errors import Problems, UserError
 from stn_viewer import admin_labels
 from stn_viewer.store.backup import backup_file
 from stn_viewer.store.label_intake import holds_labels
-from stn_viewer.store.layout import DATABASE_FILE
+from stn_viewer.store.layout import DATABASE_FILE, default_home, is_workspace
 from stn_viewer.store.restoring import restore
 from stn_viewer.store.team import Team, join_team
 from stn_viewer.store.verification import Checked
-from stn_viewer.store.workspace import Workspace, default_home, is_workspace
+from stn_viewer.store.workspace import Workspace
 
 
 def _demo(workspace: Workspace, _options: argparse.Namespace) -> list[str]:

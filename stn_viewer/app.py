@@ -5,11 +5,15 @@ import gc
 import os
 import signal
 import sys
-from contextlib import closing
+from contextlib import ExitStack, closing
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from engine import cli
 from engine.errors import UserError
+
+if TYPE_CHECKING:
+    from stn_viewer.store.workspace import Workspace
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -30,37 +34,45 @@ def _launch() -> None:
     if sys.platform == "linux" and not any(map(os.getenv, ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"))):
         raise UserError("there is no screen to open a window on: DISPLAY is not set")
     gc.disable()  # start-up makes many objects and no garbage
+    # pydicom would import it where it is installed, for downloads that the app never makes.
+    sys.modules["requests"] = None  # type: ignore[assignment]
     try:
         from PySide6.QtWidgets import QApplication
     except ImportError as error:
         raise UserError(f"Qt cannot start ({error}); `python installer/run.py setup` names what to install") from None
-    from stn_viewer.store.workspace import Workspace, default_home
+    from stn_viewer.store.layout import default_home
     from stn_viewer.ui.desk import Desk
+    from stn_viewer.ui.launching import launch
     from stn_viewer.ui.main_window import MainWindow
     from stn_viewer.ui.model_client import ModelClient
     from stn_viewer.ui.theme import apply_theme
 
-    signal.signal(signal.SIGINT, signal.SIG_DFL)  # every edit is already on disk
-    home = options.home or default_home()
-    with closing(Workspace(home / "demo" if options.demo else home)) as workspace:
-        application = QApplication(["stn-viewer"])
-        apply_theme(application)
-        desk = Desk(workspace, ModelClient(options.model or workspace.models.in_use(), options.encoder_weights))
-        window = MainWindow(desk, demo=options.demo)
-        window.show()
-        if options.paths:
-            window.importer.open_paths(options.paths)
-        elif last := workspace.last_edited():
-            desk.open_study(*last)
-        elif options.demo:
-            from stn_viewer.demo import fill_demo
+    def open_workspace() -> "Workspace":
+        from stn_viewer.store.workspace import Workspace
 
-            desk.open_with(lambda: (fill_demo(workspace), None), "Simulating the demo's images…")
+        return opened.enter_context(closing(Workspace(home)))
+
+    def give_up(cause: str) -> None:
+        failures.append(cause)
+        application.exit()  # without closing the window, which would write into the workspace
+
+    def settle() -> None:
         if options.annotate:
             window.annotate()
         gc.freeze()  # so that later collections, which stall the window, need not walk them
         gc.enable()
+
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # every edit is already on disk
+    home = (options.home or default_home()) / ("demo" if options.demo else "")
+    application, failures = QApplication(["stn-viewer"]), list[str]()
+    with ExitStack() as opened:
+        window = MainWindow(Desk(home, open_workspace, ModelClient(options.encoder_weights)), demo=options.demo)
+        apply_theme(application)  # only now, or each widget would be styled again whenever it got a new parent
+        launch(window, options.paths, options.model, give_up)
+        window.desk.ready.connect(settle)
         application.exec()
+    if failures:
+        raise UserError(failures[0])
 
 
 def main() -> None:

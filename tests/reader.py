@@ -10,6 +10,7 @@ from PySide6.QtWidgets import QApplication, QDialog
 from engine.imaging.geometry import Box
 from stn_viewer.store.workspace import Workspace
 from stn_viewer.ui.desk import Desk
+from stn_viewer.ui.launching import launch
 from stn_viewer.ui.main_window import MainWindow
 from stn_viewer.ui.model_client import ModelClient
 from stn_viewer.ui.theme import apply_theme
@@ -18,16 +19,28 @@ LEFT, NO_MODIFIER = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
 
 
 class Reader:
-    def __init__(self, home, model):
+    def __init__(self, home, model, paths=(), gate=None):
+        """With a `gate`, the app starts as it does by itself, and its workspace waits for that event."""
+
+        def open_workspace():
+            assert not gate or gate.wait(60)
+            return self.workspace
+
         apply_theme(QApplication.instance())
-        self.gestures, self.front = 0, None
+        self.gestures, self.front, self.gate, started = 0, None, gate, []
         self.workspace = Workspace(home, "reader")
-        self.desk = Desk(self.workspace, ModelClient(model))
+        self.desk = Desk(home, open_workspace, ModelClient())
         self.window = MainWindow(self.desk)
+        self.desk.ready.connect(lambda: started.append("ready"))
+        if gate:
+            launch(self.window, paths, model, started.append)
+        else:
+            self.desk.start(model, started.append)
         self.window.showNormal()
         self.window.resize(1366, 720)
         self.window.activateWindow()
-        self.wait(self.window.isActiveWindow)
+        self.wait(lambda: (gate or started) and self.window.isActiveWindow())
+        assert gate or started == ["ready"]
 
     def close(self):
         if self.window.isVisible():

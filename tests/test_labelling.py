@@ -15,8 +15,8 @@ from engine.tirads import Feature, Findings, Level, Location, Size
 from stn_viewer.review.case import Lane
 from stn_viewer.review.doubt import Opinion
 from stn_viewer.review.labels import Kind, Stage, Verdict
+from stn_viewer.review.records import ChangedElsewhere
 from stn_viewer.store import label_queue
-from stn_viewer.store.reads import ChangedElsewhere
 from stn_viewer.store.workspace import Workspace
 
 TR4 = Findings("solid", "hypoechoic", "wider_than_tall", "smooth", "none")

@@ -23,9 +23,8 @@ from stn_viewer.demo import fill_demo
 from stn_viewer.review.measurement import Axis, Caliper
 from stn_viewer.review.measuring import with_caliper
 from stn_viewer.review.read import Pole
-from stn_viewer.review.records import Status
+from stn_viewer.review.records import ChangedElsewhere, Status
 from stn_viewer.store.layout import DATABASE_FILE
-from stn_viewer.store.reads import ChangedElsewhere
 from stn_viewer.store.schema import LATEST_REVISION, MIGRATIONS
 from stn_viewer.store.tables import Table
 from stn_viewer.store.team import Team, join_team

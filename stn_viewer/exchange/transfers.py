@@ -7,7 +7,7 @@ from engine.errors import UserError
 from engine.imaging.scan import Identity
 from stn_viewer.exchange.pacs import Pacs
 from stn_viewer.exchange.structured_report import dicom_objects
-from stn_viewer.store.intake import Imported
+from stn_viewer.review.records import Imported
 from stn_viewer.store.workspace import Workspace
 
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
+from typing import NamedTuple
 
 from engine.data.sample import Sample, View
 from engine.imaging.geometry import Plane
@@ -80,3 +81,10 @@ class OpenCase:
     votes: list[Vote]
     opinion: Opinion | None
     shows_others: bool
+
+
+class Unplaced(NamedTuple):
+    """A case whose embedding has yet to be worked out."""
+
+    case: Case
+    revision: int

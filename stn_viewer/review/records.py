@@ -10,6 +10,15 @@ from engine.imaging.files import open_scan
 from engine.imaging.scan import Identity, Scan
 from stn_viewer.review.read import Read
 
+MOST_LISTED = 200  # studies in the worklist
+
+
+class ChangedElsewhere(UserError):
+    """Another window saved first."""
+
+    def __init__(self, message: str = "this study was changed in another window, and now shows those changes") -> None:
+        super().__init__(message)
+
 
 @dataclass(frozen=True)
 class Picture:
@@ -80,3 +89,19 @@ class Prior:
     number: int
     study_date: date
     read: Read
+
+
+@dataclass
+class Imported:
+    total: int
+    looked_at: int = 0
+    added: int = 0
+    already_there: int = 0
+    study_ids: list[int] = field(default_factory=list)
+    failures: list[str] = field(default_factory=list)
+
+    def absorb(self, other: "Imported") -> None:
+        self.added += other.added
+        self.already_there += other.already_there
+        self.study_ids += other.study_ids
+        self.failures += other.failures

@@ -1,7 +1,6 @@
 """Bringing images into the workspace."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
 from sqlalchemy import select
@@ -11,29 +10,13 @@ from engine.imaging.files import open_scan
 from engine.imaging.scan import NoImage, check_one_nodule
 from stn_viewer.review.planes import assign_planes
 from stn_viewer.review.read import Read, ReadView
-from stn_viewer.review.records import StudySummary
+from stn_viewer.review.records import Imported, StudySummary
 from stn_viewer.store import reads, studies
 from stn_viewer.store.archive import Archive
 from stn_viewer.store.arrivals import all_arriving, arriving, readable
 from stn_viewer.store.database import Database
 from stn_viewer.store.tables import ReadRow, ViewRow
 from stn_viewer.store.unpacking import Candidate, candidates
-
-
-@dataclass
-class Imported:
-    total: int
-    looked_at: int = 0
-    added: int = 0
-    already_there: int = 0
-    study_ids: list[int] = field(default_factory=list)
-    failures: list[str] = field(default_factory=list)
-
-    def absorb(self, other: "Imported") -> None:
-        self.added += other.added
-        self.already_there += other.already_there
-        self.study_ids += other.study_ids
-        self.failures += other.failures
 
 
 class Intake:

@@ -1,10 +1,23 @@
 """The names in a workspace's folder."""
 
+from pathlib import Path
+
+from platformdirs import user_data_path
+
 DATABASE_FILE, TEAM_FILE = "workspace.sqlite3", "team.json"
 IMAGES_FOLDER, MODELS_FOLDER, BACKUPS_FOLDER = "images", "models", "backups"
 PACS_FILE, TRAINING_FILE = "pacs.json", "training.toml"
+WINDOW_FILE = "layout.ini"
 SETTINGS_FILES = (PACS_FILE, TRAINING_FILE)
 OWN_NAMES = (
     *(DATABASE_FILE + suffix for suffix in ("", "-wal", "-shm")),
-    *(TEAM_FILE, IMAGES_FOLDER, MODELS_FOLDER, BACKUPS_FOLDER, *SETTINGS_FILES, "layout.ini", "demo"),
+    *(TEAM_FILE, IMAGES_FOLDER, MODELS_FOLDER, BACKUPS_FOLDER, *SETTINGS_FILES, WINDOW_FILE, "demo"),
 )
+
+
+def default_home() -> Path:
+    return user_data_path("stn-viewer", appauthor=False)
+
+
+def is_workspace(home: Path) -> bool:
+    return (home / DATABASE_FILE).exists() or (home / TEAM_FILE).exists()

@@ -6,11 +6,11 @@ from pydantic import TypeAdapter
 from sqlalchemy import Select, delete, select
 from sqlalchemy.orm import Session
 
-from engine.errors import UserError
 from engine.imaging.geometry import Box
 from engine.tirads import Feature
 from stn_viewer.review.history import Change, ChangeKind
 from stn_viewer.review.read import Read
+from stn_viewer.review.records import ChangedElsewhere
 from stn_viewer.store.studies import new_nodule
 from stn_viewer.store.tables import ChangeRow, NoduleRow, ReadRow, ReportRow, ViewRow
 
@@ -26,13 +26,6 @@ _PLAIN_COLUMNS = (
     "prior_nodule_id",
     "removed",
 )
-
-
-class ChangedElsewhere(UserError):
-    """Another window saved first."""
-
-    def __init__(self, message: str = "this study was changed in another window, and now shows those changes") -> None:
-        super().__init__(message)
 
 
 def reads_of(study_id: int, reader_id: int) -> Select[Any]:

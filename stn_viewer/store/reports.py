@@ -9,11 +9,12 @@ from sqlalchemy.orm import Session
 
 from engine.errors import UserError
 from engine.tirads import RULES_VERSION
+from stn_viewer.review.records import ChangedElsewhere
 from stn_viewer.review.report import compose, patient_lines
 from stn_viewer.review.signing import blockers
 from stn_viewer.review.study import Addendum, Notes, OpenStudy, Signed
 from stn_viewer.store.database import Database
-from stn_viewer.store.reads import ChangedElsewhere, begin_report, check_unsigned, reads_of
+from stn_viewer.store.reads import begin_report, check_unsigned, reads_of
 from stn_viewer.store.suggestions import SuggestionStore
 from stn_viewer.store.tables import AddendumRow, ReportRow
 

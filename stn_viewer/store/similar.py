@@ -1,12 +1,11 @@
 """The confirmed nodules nearest to a new one, by the embedding that is aligned with their descriptions."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 from sqlalchemy import and_, func, or_, select
 
-from stn_viewer.review.case import Case
+from stn_viewer.review.case import Case, Unplaced
 from stn_viewer.review.labels import Stage
 from stn_viewer.store import cases
 from stn_viewer.store.archive import Archive
@@ -15,11 +14,6 @@ from stn_viewer.store.tables import CaseRow, EmbeddingRow
 
 _CONFIRMED = CaseRow.stage.in_((Stage.WAITING, Stage.READ_ONCE, Stage.SETTLED))
 _AT_ONCE = 24
-
-
-class Unplaced(NamedTuple):
-    case: Case
-    revision: int
 
 
 class SimilarStore:

@@ -35,6 +35,11 @@ def is_collection(path: Path) -> bool:
     return path.is_dir() or path.name.upper() == "DICOMDIR" or path.suffix.lower() == ".zip"
 
 
+def are_views(paths: Sequence[Path]) -> bool:
+    """One or two image files are one nodule's views."""
+    return 0 < len(paths) <= 2 and not any(is_collection(path) or is_table(path) for path in paths)
+
+
 @contextmanager
 def candidates(paths: Sequence[Path], scratch: Path) -> Iterator[list[Candidate]]:
     """Stills come before large loops, so that there is something to look at at once."""

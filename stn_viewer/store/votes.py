@@ -10,10 +10,10 @@ from engine.errors import UserError
 from engine.tirads import score
 from stn_viewer.review.case import LoggedChange, OpenCase
 from stn_viewer.review.labels import Kind, Label, Verdict, common_ground, differences, standing
+from stn_viewer.review.records import ChangedElsewhere
 from stn_viewer.store import cases
 from stn_viewer.store.archive import Archive
 from stn_viewer.store.database import Database
-from stn_viewer.store.reads import ChangedElsewhere
 from stn_viewer.store.tables import CaseChangeRow, CaseRow, VoteRow
 
 

@@ -5,12 +5,11 @@ from typing import Any
 from sqlalchemy import ColumnElement, Select, case, column, select, table
 from sqlalchemy.orm import Session
 
-from stn_viewer.review.records import Prior, Status, StudySummary
+from stn_viewer.review.records import MOST_LISTED, Prior, Status, StudySummary
 from stn_viewer.store.reads import is_signed, load_read
 from stn_viewer.store.studies import identity_of
 from stn_viewer.store.tables import NoduleRow, ReadRow, ReportRow, StudyRow
 
-MOST_LISTED = 200
 _TRIGRAMS = table("study_trigrams", column("rowid"), column("search_text"))
 
 

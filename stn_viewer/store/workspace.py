@@ -5,7 +5,6 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from platformdirs import user_data_path
 from sqlalchemy import select
 
 from engine.errors import Problems, UserError
@@ -22,7 +21,7 @@ from stn_viewer.store.database import Database
 from stn_viewer.store.documents import Document, load_document, load_images
 from stn_viewer.store.intake import Intake
 from stn_viewer.store.label_queue import LabelQueue
-from stn_viewer.store.layout import DATABASE_FILE, IMAGES_FOLDER, MODELS_FOLDER, OWN_NAMES, TEAM_FILE
+from stn_viewer.store.layout import DATABASE_FILE, IMAGES_FOLDER, MODELS_FOLDER, OWN_NAMES
 from stn_viewer.store.model_shelf import ModelShelf
 from stn_viewer.store.outbox import Outbox
 from stn_viewer.store.scratch import sweep
@@ -36,14 +35,6 @@ if TYPE_CHECKING:  # they would slow every start
     from stn_viewer.store.label_intake import LabelIntake
     from stn_viewer.store.label_set import LabelSet
     from stn_viewer.store.verification import Checked
-
-
-def default_home() -> Path:
-    return user_data_path("stn-viewer", appauthor=False)
-
-
-def is_workspace(home: Path) -> bool:
-    return (home / DATABASE_FILE).exists() or (home / TEAM_FILE).exists()
 
 
 class Workspace:

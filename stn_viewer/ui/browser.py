@@ -113,6 +113,7 @@ class Browser(QObject):
     def _follow_desk(self) -> None:
         study, opened = self._desk.study, self._desk.opened
         if not (study and opened):
+            self.changed.emit()  # a first look may have come or gone
             return
         saved = {plane: view.source for plane, view in opened.read.views.items()}
         if opened is not self._read:

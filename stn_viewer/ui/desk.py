@@ -1,7 +1,10 @@
 """What is open, and the one path by which it changes. Panels show this."""
 
+import threading
 from collections.abc import Callable
 from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 from PySide6.QtCore import Signal
 
@@ -11,9 +14,8 @@ from engine.tirads import Feature
 from stn_viewer.review.assessment import Assessment, assess
 from stn_viewer.review.open_read import OpenRead
 from stn_viewer.review.read import Read, ReadView
+from stn_viewer.review.records import ChangedElsewhere, Picture
 from stn_viewer.review.study import OpenStudy
-from stn_viewer.store.reads import ChangedElsewhere
-from stn_viewer.store.workspace import Workspace
 from stn_viewer.ui.background import Background
 from stn_viewer.ui.editor import Editor
 from stn_viewer.ui.model_client import ModelClient
@@ -21,25 +23,32 @@ from stn_viewer.ui.notices import Notices
 from stn_viewer.ui.proposer import Proposer
 from stn_viewer.ui.suggester import Suggester
 
+if TYPE_CHECKING:  # the window shows before the store has been imported
+    from stn_viewer.store.workspace import Workspace
+
 Place = tuple[int, int | None]  # a study, and the read to show in it
 
 
 class Desk(Notices):
+    ready = Signal()  # the workspace is open
     changed = Signal()  # the open study, or anything in it
     dragged = Signal(object)  # the plane of a box in mid-drag, when that box is all that has changed
     studies_changed = Signal()  # what the worklist would show
     blind_changed = Signal()
 
-    def __init__(self, workspace: Workspace, model: ModelClient) -> None:
+    def __init__(self, home: Path, open_workspace: Callable[[], "Workspace"], model: ModelClient) -> None:
         super().__init__()
-        self.workspace, self.model = workspace, model
+        self.home, self.model = home, model
+        self._open_workspace, self._opening = open_workspace, threading.Lock()
+        self._workspace: Workspace | None = None
+        self.first_look: dict[Plane, Picture] = {}  # files on show until their study has opened
         self.study: OpenStudy | None = None
         self.opened: OpenRead | None = None
         self.active_plane = Plane.TRANSVERSE
         self.openings = 0  # asked for so far; only the latest may reach the screen
         self.background = Background(self)
         self.editor = Editor(self)
-        self.suggester = Suggester(model, workspace.suggestions, self)
+        self.suggester = Suggester(model, lambda: self.workspace.suggestions, self)
         self.suggester.problem.connect(self.problem)
         self.proposer = Proposer(model, self)
         self.explained: Feature | None = None  # whose heat map is on show
@@ -47,12 +56,36 @@ class Desk(Notices):
         model.restarted.connect(
             lambda: self.problem.emit("The model process stopped, and was restarted. Your read is saved.")
         )
-        model.start()
+
+    def start(self, model: Path | None, failed: Callable[[str], None]) -> None:
+        """Opens the workspace in the background, and then starts that model, or else the workspace's own."""
+
+        def load() -> Path:
+            workspace = self.workspace
+            return model or workspace.models.in_use()
+
+        def begin(chosen: Path) -> None:
+            self.model.use(chosen)
+            for signal in (self.ready, self.blind_changed, self.studies_changed):
+                signal.emit()
+
+        self.background.run(load, begin, failed)
 
     def close(self) -> None:
         self.leaving.emit()
         self.background.close()
         self.model.stop()
+
+    @property
+    def workspace(self) -> "Workspace":
+        """Whatever needs it before it is `ready` waits for it."""
+        with self._opening:
+            self._workspace = self._workspace or self._open_workspace()
+            return self._workspace
+
+    @property
+    def reader(self) -> str:
+        return self._workspace.reader if self._workspace else ""
 
     @property
     def read(self) -> Read:
@@ -78,11 +111,11 @@ class Desk(Notices):
     @property
     def blind(self) -> bool:
         """While it is set, nothing may show the model's answers or another reader's."""
-        return self.workspace.blind
+        return bool(self._workspace and self._workspace.blind)
 
     def toggle_blind(self) -> None:
         try:
-            self.workspace.set_blind(not self.blind)
+            self.workspace.set_blind(not self.workspace.blind)
         except UserError as error:
             self.problem.emit(f"That was not saved: {error}.")
         self.blind_changed.emit()
@@ -124,7 +157,7 @@ class Desk(Notices):
     def select(self, nodule: OpenRead) -> None:
         if self.study and any(each is self.opened for each in self.study.nodules):
             self.leaving.emit()
-        self.opened, self.explained = nodule, None
+        self.opened, self.explained, self.first_look = nodule, None, {}
         self.active_plane = next(iter(nodule.read.views), Plane.TRANSVERSE)
         self.refresh()
 
@@ -185,6 +218,7 @@ class Desk(Notices):
             self.changed.emit()
 
     def fail(self, message: str) -> None:
+        self.first_look = {}
         self.busy.emit("")
         self.problem.emit(message)
         self.changed.emit()

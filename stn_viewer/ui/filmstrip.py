@@ -70,6 +70,7 @@ class Filmstrip(QWidget):
         for widget in (self.list, self.slider):
             widget.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.setLayout(column(self.cine, self.list, spacing=3))
+        self.hide()
         browser.changed.connect(self._refresh)
 
     def _scrub(self) -> None:

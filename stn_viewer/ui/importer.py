@@ -7,9 +7,8 @@ from pathlib import Path
 from PySide6.QtCore import QObject, Signal
 
 from engine.imaging.geometry import Plane
-from stn_viewer.review.records import ImageEntry, Picture
-from stn_viewer.store.intake import Imported
-from stn_viewer.store.unpacking import is_collection, is_table
+from stn_viewer.review.records import ImageEntry, Imported, Picture
+from stn_viewer.store.unpacking import are_views, is_collection, is_table
 from stn_viewer.ui.background import Background
 from stn_viewer.ui.desk import Desk
 
@@ -42,13 +41,13 @@ class Importer(QObject):
 
     def open_paths(self, paths: Sequence[Path]) -> None:
         """One or two image files are a nodule's views. Anything else is studies."""
-        intake = self._desk.workspace.intake
+        desk = self._desk
         if len(paths) == 1 and is_table(paths[0]):
             self.table_offered.emit(paths[0])
-        elif len(paths) <= 2 and not any(map(is_collection, paths)):
-            self._desk.open_with(lambda: intake.views(paths))
+        elif are_views(paths):
+            desk.open_with(lambda: desk.workspace.intake.views(paths))
         else:
-            self.run(lambda carry_on: intake.studies(paths, carry_on))
+            self.run(lambda carry_on: desk.workspace.intake.studies(paths, carry_on))
 
     def open_view(self, plane: Plane, path: Path) -> None:
         """Put a file in one pane of the open nodule."""

@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QFrame, QMainWindow, QStackedWidget, QTabWidget, Q
 
 from engine.imaging.geometry import Plane
 from stn_viewer.review.box_editing import Grip
+from stn_viewer.store.layout import WINDOW_FILE
 from stn_viewer.ui import dialogs
 from stn_viewer.ui.browser import Browser
 from stn_viewer.ui.canvas import Canvas, Tool
@@ -42,6 +43,7 @@ class MainWindow(QMainWindow):
     def __init__(self, desk: Desk, *, demo: bool = False) -> None:
         super().__init__()
         self.desk, self.browser, self.importer = desk, Browser(desk), Importer(desk)
+        self.demo = demo
         self.pacs = PacsLink(desk, self.importer)
         self.reporter = Reporter(desk, self.importer, self.pacs, self)
         # No patient's name: window titles end up in task switchers and screen shares.
@@ -182,7 +184,7 @@ class MainWindow(QMainWindow):
         event.accept()
 
     def _restore_layout(self) -> None:
-        self._layout = QSettings(str(self.desk.workspace.home / "layout.ini"), QSettings.Format.IniFormat)
+        self._layout = QSettings(str(self.desk.home / WINDOW_FILE), QSettings.Format.IniFormat)
         self._left.setHidden(not self._layout.value("worklist", True, bool))
         geometry = self._layout.value("geometry")
         if not (isinstance(geometry, QByteArray) and self.restoreGeometry(geometry)):
@@ -221,7 +223,7 @@ class MainWindow(QMainWindow):
 
     def _refresh(self) -> None:
         opened = self.desk.opened
-        self._stage.setCurrentWidget(self._reading if opened else self._welcome)
+        self._stage.setCurrentWidget(self._reading if opened or self.desk.first_look else self._welcome)
         self.banner.raise_()
         steps = {"Undo": opened.history.done, "Redo": opened.history.undone} if opened else {}
         for command, action in self._actions.items():

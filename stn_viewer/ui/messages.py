@@ -74,15 +74,21 @@ class StatusBar(QStatusBar):
         self._desk = desk
         self.activity = ElidedLabel("small")
         self.model = ElidedLabel("small")
+        self.reader = label(role="small")
         self.addWidget(self.activity, 1)
         self.addPermanentWidget(self.model)
-        self.addPermanentWidget(label(f"Reader: {desk.workspace.reader}", "small"))
+        self.addPermanentWidget(self.reader)
         self.addPermanentWidget(label(RESEARCH_NOTICE, "small"))
         notices.busy.connect(self.activity.setText)
         notices.saved.connect(lambda: self.activity.setText("Saved"))
         notices.problem.connect(lambda _: self.activity.clear())
         desk.model.status_changed.connect(self._show_model)
+        desk.ready.connect(self._show_reader)
+        self._show_reader()
         self._show_model()
+
+    def _show_reader(self) -> None:
+        self.reader.setText(self._desk.reader and f"Reader: {self._desk.reader}")
 
     def _show_model(self) -> None:
         status = self._desk.model.status

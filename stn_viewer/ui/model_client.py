@@ -25,13 +25,12 @@ class ModelClient(QObject):
     answered = Signal(object, object)  # the tag that was asked with, and the Answer
     restarted = Signal()
 
-    def __init__(self, model: Path, encoder: Path | None = None) -> None:
+    def __init__(self, encoder: Path | None = None) -> None:
         super().__init__()
         self.status = Status(state="loading", text="Starting the model…")
         self.process = QProcess(self)
         self.process.setProgram(sys.executable)
         self.encoder = encoder
-        self._point_at(model)
         self.process.setStandardErrorFile(QProcess.nullDevice())
         self.process.readyReadStandardOutput.connect(self._read)
         self.process.finished.connect(self._ended)
@@ -50,7 +49,9 @@ class ModelClient(QObject):
 
     def use(self, model: Path) -> None:
         self.stop()
-        self._point_at(model)
+        # -P: a folder named `engine` where the app was started is not ours to run.
+        arguments = ["-P", "-m", "engine.inference.server", f"--model={model}"]
+        self.process.setArguments([*arguments, *([f"--encoder={self.encoder}"] if self.encoder else [])])
         self.start()
 
     def stop(self) -> None:
@@ -72,11 +73,6 @@ class ModelClient(QObject):
         request = Request(number=self._number, views=views, task=task, **details)
         self._waiting[task, asker] = _Question(tag, request, (task, asker))
         self._send()
-
-    def _point_at(self, model: Path) -> None:
-        # -P: a folder named `engine` where the app was started is not ours to run.
-        arguments = ["-P", "-m", "engine.inference.server", f"--model={model}"]
-        self.process.setArguments([*arguments, *([f"--encoder={self.encoder}"] if self.encoder else [])])
 
     def _launch(self, text: str) -> None:
         self._set_status(Status(state="loading", text=text))

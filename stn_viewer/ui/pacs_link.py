@@ -9,8 +9,8 @@ from PySide6.QtCore import QObject, QTimer, Signal
 from engine.errors import UserError
 from engine.imaging.scan import Identity
 from stn_viewer.exchange.pacs_settings import PacsSettings, load_settings, save_settings
+from stn_viewer.review.records import Imported
 from stn_viewer.review.study import OpenStudy
-from stn_viewer.store.intake import Imported
 from stn_viewer.ui.background import Background
 from stn_viewer.ui.desk import Desk
 from stn_viewer.ui.importer import CarryOn, Importer
@@ -28,21 +28,21 @@ class PacsLink(QObject):
 
     def __init__(self, desk: Desk, importer: Importer) -> None:
         super().__init__(desk)
-        self._desk, self._importer, self._workspace = desk, importer, desk.workspace
+        self._desk, self._importer = desk, importer
         self._asking, self._sending = Background(self), Background(self)
         self._connections: WeakSet[Pacs] = WeakSet()
         self._flushing = self._closing = False
         self._told = ""
         self.settings: PacsSettings | None = None
         try:
-            self.settings = load_settings(desk.workspace.home)
+            self.settings = load_settings(desk.home)
         except UserError as error:
             message = str(error)
             QTimer.singleShot(0, self, lambda: desk.problem.emit(message))
         self.retry = QTimer(self, interval=_RETRY_MS)
         self.retry.timeout.connect(self._flush)
         self.retry.start()
-        self._flush()
+        desk.ready.connect(self._flush)
 
     def close(self) -> None:
         self._closing = True
@@ -53,7 +53,7 @@ class PacsLink(QObject):
         self._sending.close()
 
     def set_up(self, settings: PacsSettings | None) -> None:
-        save_settings(self._workspace.home, settings)
+        save_settings(self._desk.home, settings)
         self.settings = settings
         self.changed.emit()
         self._flush()
@@ -74,7 +74,9 @@ class PacsLink(QObject):
         def job(carry_on: CarryOn) -> Imported:
             from stn_viewer.exchange.transfers import fetch_study
 
-            total = fetch_study(self._connect(settings), self._workspace, study, carry_on) if itself else Imported(0)
+            total = (
+                fetch_study(self._connect(settings), self._desk.workspace, study, carry_on) if itself else Imported(0)
+            )
             try:
                 earlier = self._connect(settings).priors(study) if priors else []
             except UserError as error:
@@ -84,7 +86,9 @@ class PacsLink(QObject):
                 raise UserError("The PACS has no earlier ultrasound of this patient.")
             for prior in earlier:
                 total.absorb(
-                    fetch_study(self._connect(settings), self._workspace, prior.identity, lambda _: not self._closing)
+                    fetch_study(
+                        self._connect(settings), self._desk.workspace, prior.identity, lambda _: not self._closing
+                    )
                 )
             return total
 
@@ -93,21 +97,21 @@ class PacsLink(QObject):
     def after_signing(self, study: OpenStudy) -> None:
         """A report that went to the PACS is always followed by its addenda."""
         if self.settings and study.summary.identity.patient_id:
-            report_id = self._workspace.report_id(study)
-            if self.settings.send_on_signing or self._workspace.outbox.latest(report_id):
+            report_id = self._desk.workspace.report_id(study)
+            if self.settings.send_on_signing or self._desk.workspace.outbox.latest(report_id):
                 self.send(study)
 
     def send(self, study: OpenStudy) -> None:
         if not study.summary.identity.patient_id:
             self._desk.problem.emit("This study has no patient ID, so the PACS could not file its report.")
         elif self._required_settings():
-            report_id = self._workspace.report_id(study)
+            report_id = self._desk.workspace.report_id(study)
             self._told = ""
-            self._desk.save(lambda: self._workspace.outbox.queue(report_id))
+            self._desk.save(lambda: self._desk.workspace.outbox.queue(report_id))
             self._flush()
 
     def state_of(self, study: OpenStudy) -> str:
-        sending = self._workspace.outbox.latest(self._workspace.report_id(study))
+        sending = self._desk.workspace.outbox.latest(self._desk.workspace.report_id(study))
         if sending is None:
             return "Not sent to a PACS."
         if sending.sent:
@@ -136,10 +140,10 @@ class PacsLink(QObject):
             return
 
         def job() -> None:
-            if self._workspace.outbox.waiting():
+            if self._desk.workspace.outbox.waiting():
                 from stn_viewer.exchange.transfers import send_waiting
 
-                send_waiting(lambda: self._connect(settings), self._workspace)
+                send_waiting(lambda: self._connect(settings), self._desk.workspace)
 
         self._flushing = True
         self._sending.run(job, lambda _: self._flushed(), self._flushed)
@@ -147,7 +151,7 @@ class PacsLink(QObject):
     def _flushed(self, trouble: str = "") -> None:
         self._flushing = False
         self.changed.emit()
-        waiting = self._workspace.outbox.waiting()
+        waiting = self._desk.workspace.outbox.waiting()
         if not trouble and any(not each.last_error for each in waiting):  # queued meanwhile
             self._flush()
         elif waiting and (reason := trouble or waiting[-1].last_error) != self._told:

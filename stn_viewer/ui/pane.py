@@ -78,6 +78,9 @@ class Pane(QFrame):
         set_role(self, "active pane" if canvas.active else "pane")
         self.title.setText("Looking at" if source and not own else self.plane.capitalize())
         self.file_name.setText(entry.name if entry else "")
+        if picture := desk.first_look.get(self.plane):
+            self._show_first(picture)
+            return
         if not (source and entry):
             self._invite()
             return
@@ -129,6 +132,13 @@ class Pane(QFrame):
         if hit:
             self._drop_box(hit)
         self.refresh()
+
+    def _show_first(self, picture: Picture) -> None:
+        """With no plane named, since an earlier read of these files may have them the other way round."""
+        self.title.setText("Opening…")
+        self.file_name.setText(picture.name)
+        self._stack.setCurrentWidget(self.canvas)
+        self.canvas.show_picture(picture, picture.scan.decode(0))
 
     def _invite(self) -> None:
         self._stack.setCurrentWidget(self._empty)

@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QTabBar, QWidget
 
 from engine.tirads import score
 from stn_viewer.review.read import Read
+from stn_viewer.review.records import display_name
 from stn_viewer.ui.canvas import Tool
 from stn_viewer.ui.desk import Desk
 from stn_viewer.ui.widgets import ElidedLabel, button, column, label, row
@@ -47,7 +48,13 @@ class PatientBar(QWidget):
 
     def _refresh(self) -> None:
         study, opened = self._desk.study, self._desk.opened
+        self.synthetic.setVisible(bool(study and study.summary.synthetic))
+        self.signed.setVisible(self._desk.is_signed)
+        self.add.setEnabled(bool(study) and not self._desk.is_signed)
+        for each in (self.remove, *self.tools.values()):
+            each.setEnabled(self._desk.can_edit)
         if not (study and opened):
+            self.name.setText(next((display_name(each.scan.identity) for each in self._desk.first_look.values()), ""))
             return
         identity = study.summary.identity
         details = [
@@ -57,11 +64,6 @@ class PatientBar(QWidget):
         ]
         self.name.setText(study.summary.title)
         self.details.setText(" · ".join(filter(None, details)))
-        self.synthetic.setVisible(study.summary.synthetic)
-        self.signed.setVisible(self._desk.is_signed)
-        self.add.setEnabled(not self._desk.is_signed)
-        for each in (self.remove, *self.tools.values()):
-            each.setEnabled(self._desk.can_edit)
         texts = [f"{nodule.number}{_state(nodule.read)}" for nodule in study.nodules]
         if texts != [self.nodules.tabText(tab) for tab in range(self.nodules.count())]:
             while self.nodules.count():

@@ -10,8 +10,7 @@ from engine.errors import Problems, UserError
 from engine.inference.protocol import Answer, Task
 from engine.tirads import caption, score
 from stn_viewer.exchange.qt_images import as_qimage
-from stn_viewer.review.case import Case
-from stn_viewer.store.similar import Unplaced
+from stn_viewer.review.case import Case, Unplaced
 from stn_viewer.ui.background import Background
 from stn_viewer.ui.desk import Desk
 from stn_viewer.ui.widgets import column, label, row

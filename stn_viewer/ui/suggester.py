@@ -1,6 +1,8 @@
 """Keeps the suggestion on screen in step with the boxes, and away from every other nodule."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject, Signal
 
@@ -10,8 +12,10 @@ from engine.inference.protocol import Answer
 from engine.inference.suggestion import Suggestion
 from stn_viewer.review.open_read import OpenRead
 from stn_viewer.review.read import Read
-from stn_viewer.store.suggestions import SuggestionStore
 from stn_viewer.ui.model_client import ModelClient
+
+if TYPE_CHECKING:
+    from stn_viewer.store.suggestions import SuggestionStore
 
 
 @dataclass(frozen=True)
@@ -30,7 +34,7 @@ class Suggester(QObject):
     changed = Signal()
     problem = Signal(str)
 
-    def __init__(self, model: ModelClient, store: SuggestionStore, parent: QObject) -> None:
+    def __init__(self, model: ModelClient, store: Callable[[], "SuggestionStore"], parent: QObject) -> None:
         super().__init__(parent)
         self.suggestion: Suggestion | None = None
         self.refusal = ""
@@ -60,7 +64,7 @@ class Suggester(QObject):
             return
         moved_on = self._wanted and self._wanted.dragging and question.dragging
         self._wanted, before = question, (self.suggestion, self.refusal)
-        kept = self._store.latest(question.read_id, shown) if shown == opened.read and not blind else None
+        kept = self._store().latest(question.read_id, shown) if shown == opened.read and not blind else None
         if kept or not self._still_useful():
             self._show(question if kept else None, kept)
         if question.views and not (signed and kept):
@@ -99,7 +103,7 @@ class Suggester(QObject):
             return
         if self._answered == Question(opened.read_id, opened.model_views(opened.read)):
             try:
-                self._store.keep(opened.read_id, opened.read, self.suggestion)
+                self._store().keep(opened.read_id, opened.read, self.suggestion)
                 self._stored = self.suggestion
             except UserError as error:
                 self.problem.emit(f"The suggestion was not saved: {error}")

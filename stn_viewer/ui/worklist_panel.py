@@ -4,8 +4,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QLineEdit, QListWidget, QWidget
 
-from stn_viewer.review.records import Status, StudySummary
-from stn_viewer.store.worklist import MOST_LISTED
+from stn_viewer.review.records import MOST_LISTED, Status, StudySummary
 from stn_viewer.ui.desk import Desk
 from stn_viewer.ui.fields import Choice
 from stn_viewer.ui.widgets import column, label
@@ -35,7 +34,6 @@ class WorklistPanel(QWidget):
         desk.studies_changed.connect(self._query)
         desk.saved.connect(self._note_first_edit)
         desk.changed.connect(self._mark_open_study)
-        self._query()
 
     def step(self, rows: int) -> None:
         self._open_row(self.list.currentRow() + rows)

@@ -12,8 +12,7 @@ from engine.tirads import DESCRIPTORS, Feature, Findings, Location, Size
 from stn_viewer.review.case import Lane, OpenCase
 from stn_viewer.review.labels import Kind, Label, Stage, Verdict
 from stn_viewer.review.read import Read
-from stn_viewer.review.records import Picture
-from stn_viewer.store.reads import ChangedElsewhere
+from stn_viewer.review.records import ChangedElsewhere, Picture
 from stn_viewer.store.workspace import Workspace
 from stn_viewer.ui.background import Background, Result
 from stn_viewer.ui.notices import Notices
