@@ -13,6 +13,7 @@ from engine.imaging.suitability import Unsuitable
 from engine.inference.choosing import preference_for
 from engine.inference.finding import Finder
 from engine.inference.predictor import Predictor
+from engine.threads import worked_ahead
 
 _CROPS_AN_IMAGE = 4  # a look and a closer one, each also mirrored
 
@@ -28,9 +29,10 @@ def main() -> None:
     runtime = preference_for(_CROPS_AN_IMAGE * len(options.images), options.runtime)
     predictor = Predictor(options.model, options.encoder_weights, cli.tell, runtime)
     finder, bad_input = Finder.of(predictor.manifest, predictor.runtime), False
-    for image in options.images:
+    frames = worked_ahead(lambda image: Frame(open_scan(Path(image)), options.frame), options.images)
+    for image, frame in zip(options.images, frames, strict=True):
         try:
-            found = finder.propose(Frame(open_scan(Path(image)), options.frame))
+            found = finder.propose(frame.result())
             result: dict[str, object] = {"nodules": [each.model_dump() for each in found]}
         except UserError as error:
             result = {"nodules": [], "refused": str(error)}

@@ -19,6 +19,7 @@ from engine.inference.manifest import read_manifest
 from engine.inference.runtime import Floats, Runtime, Stage, Tell
 from engine.inference.suggestion import Suggestion
 from engine.inference.viewing import Viewer, check_may_judge
+from engine.threads import worked_ahead
 from engine.tirads import Feature
 
 _CLOSE_CALL = 0.015
@@ -82,7 +83,7 @@ class Predictor:
         """In batches, where the runtime gains from them."""
         for start in range(0, len(nodules), self.runtime.batch):
             if len(batch := nodules[start : start + self.runtime.batch]) > 1:
-                self.viewer.encode([view for views in batch for view in self._sound(views)])
+                self.viewer.encode([view for sound in worked_ahead(self._sound, batch) for view in sound.result()])
             for views in batch:
                 try:
                     yield self.predict(views)
