@@ -13,6 +13,7 @@ from stn_viewer.exchange.label_export import export_labels as write_export
 from stn_viewer.exchange.model_runs import ModelRuns
 from stn_viewer.review.freezing import by_patient, to_freeze
 from stn_viewer.review.model_comparison import ModelComparison
+from stn_viewer.review.wording import counted
 from stn_viewer.store.arrivals import readable
 from stn_viewer.store.label_intake import ImportedLabels
 from stn_viewer.store.layout import TRAINING_FILE
@@ -27,7 +28,7 @@ def import_labels(workspace: Workspace, options: argparse.Namespace, path: Path)
     # Two readers' tables often have one name, in two folders.
     whole = path.resolve() / TABLE_NAME if dataset.name == TABLE_NAME and path.is_dir() else path.resolve()
     labeller = options.reader or readable(f"{whole.parent.name}/{whole.name}" if whole.is_file() else whole.name)
-    cli.say(f"Importing {len(dataset.samples)} nodules")
+    cli.say(f"Importing {counted(len(dataset.samples), 'nodule')}")
     workspace.label_intake.add(dataset, progress("Importing", dataset.samples), labeller, result)
     workspace.label_set.freeze_newcomers()
     counts = {name: getattr(result, name) for name in ("added", "relabelled", "already_there")}

@@ -13,7 +13,9 @@ from engine.imaging.files import open_scan
 from engine.imaging.geometry import Box, Plane
 from engine.tirads import Advice, Feature, Findings, Location, parse_sizes
 from stn_viewer.exchange.bundle import write_bundle
+from stn_viewer.exchange.structured_report import dicom_objects
 from stn_viewer.exchange.text import report_text
+from stn_viewer.review.follow_up import follow_up
 from stn_viewer.review.read import BIOPSY_RESULTS, Read
 from stn_viewer.review.report import compose
 from stn_viewer.review.signing import blockers
@@ -129,6 +131,8 @@ def test_nodules_are_ranked_and_at_most_two_are_biopsied(workspace, phantoms):
     assert "reader's decision: frail. ACR's advice: Follow up" in impression(study)[1]
     assert impression(study)[3] == "Nodule 2, left lobe, 15 mm: TR4. FNA (15 mm or more)."
     assert f"Follow up. Next scan due {study.summary.identity.study_date.year + 1}-" in impression(study)[4]
+    courses = [follow_up(study, each.number, each.read) for each in study.nodules]
+    assert [str(each.due) in impression(study)[4] for each in courses if each.passed_over] == [True]
 
 
 @pytest.mark.parametrize(
@@ -186,6 +190,17 @@ def test_the_sr_holds_the_boxes_sizes_and_features_under_one_tracking_uid(qapp, 
     }
     key = pydicom.dcmread(bundle / "image-1.dcm")
     assert (key.Laterality, key.StudyInstanceUID, key.PatientID) == ("L", report.StudyInstanceUID, "PHANTOM-2")
+
+
+def test_an_amended_sr_names_the_one_that_it_replaces(qapp, workspace, phantoms):
+    study = read_study(workspace, images(phantoms[0]), {"findings": TR5})
+    workspace.reports.sign(study)
+    first = dicom_objects(workspace.document(workspace.report_id(study)))[-1]
+    workspace.reports.add_addendum(study, "The nodule is on the right.")
+    second = dicom_objects(workspace.document(workspace.report_id(study)))[-1]
+    (replaced,) = second.PredecessorDocumentsSequence[0].ReferencedSeriesSequence[0].ReferencedSOPSequence
+    assert replaced.ReferencedSOPInstanceUID == first.SOPInstanceUID != second.SOPInstanceUID
+    assert "PredecessorDocumentsSequence" not in first
 
 
 @pytest.mark.parametrize("case", ["pair", "png", "isthmus", "no nodule", "no views", "bare header", "cine"])

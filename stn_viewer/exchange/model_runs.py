@@ -22,6 +22,7 @@ from stn_viewer.review.case import Case
 from stn_viewer.review.doubt import Opinion
 from stn_viewer.review.freezing import by_patient, is_frozen, was_seen
 from stn_viewer.review.model_comparison import Answers, ModelComparison, Outcome, compare, finder_loss
+from stn_viewer.review.wording import counted
 from stn_viewer.store.scratch import scratch_in
 from stn_viewer.store.workspace import Workspace
 
@@ -83,7 +84,7 @@ class ModelRuns:
             raise UserError(f"{new_name} trained on every frozen patient; train on this workspace's export")
         fair = [patient for patient in clean if not was_seen(patient, seen_by_old)]
         notes = (
-            [f"Left out: {lost} patients that a model trained on."]
+            [f"Left out: {counted(lost, 'patient')} that a model trained on."]
             if (lost := len(frozen) - len(fair or clean))
             else []
         )

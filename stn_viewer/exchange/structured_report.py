@@ -9,6 +9,7 @@ from highdicom import sr
 from highdicom.coding_schemes import CodingSchemeIdentificationItem
 from pydicom import Dataset
 from pydicom.sr.codedict import codes
+from pydicom.uid import ComprehensiveSRStorage
 
 from engine.tirads import DESCRIPTORS, Advice, parts, score
 from stn_viewer.exchange import sr_codes
@@ -65,6 +66,7 @@ def dicom_objects(document: Document) -> list[Dataset]:
         series_number=900,
         sop_instance_uid=instances.uid("report", len(addenda)),
         instance_number=len(addenda) + 1,
+        previous_versions=[_version(instances, evidence[0], count) for count in range(len(addenda))] or None,
         manufacturer=MANUFACTURER,
         is_complete=True,
         is_final=True,
@@ -77,6 +79,14 @@ def dicom_objects(document: Document) -> list[Dataset]:
     )
     instances.restore_classes(report)
     return [*instances.made.values(), report]
+
+
+def _version(instances: Instances, image: Dataset, addenda: int) -> Dataset:
+    """The report as it was with that many addenda. A viewer can then tell that it has been replaced."""
+    earlier = Dataset()
+    earlier.StudyInstanceUID, earlier.SeriesInstanceUID = image.StudyInstanceUID, instances.uid("report")
+    earlier.SOPClassUID, earlier.SOPInstanceUID = ComprehensiveSRStorage, instances.uid("report", addenda)
+    return earlier
 
 
 def _group(instances: Instances, nodule: ReportedNodule, key: KeyImage | None, boxed: list[KeyImage]) -> Any:

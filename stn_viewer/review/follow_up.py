@@ -1,14 +1,14 @@
 """A nodule over time: its growth since the prior, and when it is next due."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import date, timedelta
 
-from engine.tirads import Advice, Growth, Level, Size, growth, score, years_to_next_scan
-from stn_viewer.review.assessment import Assessment, unmeasured_axes
+from engine.tirads import Advice, Growth, Level, Size, growth, prioritise, score, years_to_next_scan
+from stn_viewer.review.assessment import assess, unmeasured_axes
 from stn_viewer.review.measurement import AXES
 from stn_viewer.review.read import Read
 from stn_viewer.review.records import Prior
+from stn_viewer.review.study import OpenStudy
 
 _YEAR = timedelta(days=365.25)
 
@@ -16,10 +16,11 @@ _YEAR = timedelta(days=365.25)
 @dataclass(frozen=True)
 class FollowUp:
     priors: list[Prior]  # the latest first
-    growth: Growth | None  # None where either lacks three measured axes
-    level_rose: bool
-    due: date | None
-    finished: bool  # five years without change
+    growth: Growth | None = None  # None where either lacks three measured axes
+    level_rose: bool = False
+    passed_over: bool = False  # large enough for FNA, but two others rank higher
+    due: date | None = None
+    finished: bool = False  # five years without change
 
 
 def diameters(read: Read) -> tuple[Size, Size, Size] | None:
@@ -31,7 +32,9 @@ def confirmed_size(read: Read) -> Size | None:
     return None if unmeasured_axes(read) else max(each.size for each in read.sizes)
 
 
-def follow_up(read: Read, assessment: Assessment, scanned: date | None, known: Mapping[int, Prior]) -> FollowUp:
+def follow_up(study: OpenStudy, number: int, read: Read) -> FollowUp:
+    """`read` stands for that nodule's saved one, from which a box in mid-drag may differ."""
+    assessment, scanned, known = assess(read, study.pictures), study.summary.identity.study_date, study.priors
     priors: list[Prior] = []
     link = read.prior_nodule_id
     while link is not None and link in known and known[link] not in priors:
@@ -42,8 +45,10 @@ def follow_up(read: Read, assessment: Assessment, scanned: date | None, known: M
     level, prior_level = assessment.score.level, score(priors[0].read.findings).level if priors else None
     rose = bool(level and prior_level and level > prior_level)
     advice = read.override or (assessment.recommendation and assessment.recommendation.advice)
-    if not (level and scanned and (advice is Advice.FOLLOW or (rose and advice is Advice.NONE and not read.override))):
-        return FollowUp(priors, grown, rose, None, False)
+    passed_over = advice is Advice.FNA and not read.override and not _is_among_two(study, number, read)
+    followed = passed_over or advice is Advice.FOLLOW or (rose and advice is Advice.NONE and not read.override)
+    if not (level and scanned and followed):
+        return FollowUp(priors, grown, rose, passed_over)
 
     # Only time at an unchanged level, without growth, counts towards the five years.
     stable_since, later = scanned, read
@@ -53,7 +58,18 @@ def follow_up(read: Read, assessment: Assessment, scanned: date | None, known: M
         stable_since, later = prior.study_date, prior.read
     years = years_to_next_scan(level, round((scanned - stable_since) / _YEAR), prior_level)
     finished = years is None and level >= Level.TR3
-    return FollowUp(priors, grown, rose, _years_after(scanned, years) if years else None, finished)
+    return FollowUp(priors, grown, rose, passed_over, _years_after(scanned, years) if years else None, finished)
+
+
+def _is_among_two(study: OpenStudy, number: int, read: Read) -> bool:
+    reads = {nodule.number: nodule.read for nodule in study.present} | {number: read}
+    # A nodule that is managed by its cytology, or that the reader has ruled out, does not use up a biopsy.
+    rivals = {
+        key: assess(each, study.pictures)
+        for key, each in reads.items()
+        if not each.biopsy and each.override in (None, Advice.FNA)
+    }
+    return number in prioritise({key: (each.score, each.size) for key, each in rivals.items()})[1]
 
 
 def _changed(earlier: Read, later: Read) -> bool:

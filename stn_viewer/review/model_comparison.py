@@ -8,6 +8,7 @@ import numpy as np
 from engine.data.sample import TASKS
 from engine.evaluation.metrics import Estimate, Measured, measure
 from engine.records import Record
+from stn_viewer.review.wording import counted
 
 Answers = Mapping[str, str]  # by task
 
@@ -64,7 +65,7 @@ def compare(
     harms = [f"It is worse at {task}." for task, each in tasks.items() if each.gain and each.gain.interval[1] < 0]
     harms += [f"It does not assess {task}." for task in TASKS if task in answers[0] - answers[1]]
     if declined := sum(bool(first) and not second for first, second in zip(old, new, strict=True)):
-        harms.append(f"It declines {declined} nodules that the model in use answers for.")
+        harms.append(f"It declines {counted(declined, 'nodule')} that the model in use answers for.")
     if harms or (gain and gain.value < 0):
         return tasks, gain, Outcome.WORSE, harms
     if len(set(patients)) < FEWEST_PATIENTS:

@@ -1,7 +1,6 @@
 """The report's wording, built from confirmed answers alone."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 from engine.tirads import DESCRIPTORS, Advice, Growth, Size, counts_other_features, prioritise, rank, score, volume_ml
 from stn_viewer.review.assessment import Assessment, assess
@@ -36,7 +35,7 @@ def compose(study: OpenStudy) -> tuple[tuple[Section, ...], tuple[ReportedNodule
     sections, nodules, impression = list(_gland(study.notes)), [], []
     for number in rank(scored):
         read, assessment = reads[number], assessed[number]
-        course = follow_up(read, assessment, study.summary.identity.study_date, study.priors)
+        course = follow_up(study, number, read)
         advice, text = advice_for(study, number, read)
         nodules.append(ReportedNodule(number, read, advice, text))
         size = f", {assessment.size.reported_mm} mm" if assessment.size else ""
@@ -86,27 +85,17 @@ def advice_for(study: OpenStudy, number: int, read: Read) -> tuple[Advice, str]:
         if nodule.number == number:
             return nodule.advice, nodule.advice_text
     assessment = assess(read, study.pictures)
-    course = follow_up(read, assessment, study.summary.identity.study_date, study.priors)
-    reads = {nodule.number: nodule.read for nodule in study.present} | {number: read}
-    # A nodule that is managed by its cytology, or that the reader has ruled out, does not use up a biopsy.
-    rivals = {
-        key: assess(each, study.pictures)
-        for key, each in reads.items()
-        if not each.biopsy and each.override in (None, Advice.FNA)
-    }
-    among_two = number in prioritise({key: (each.score, each.size) for key, each in rivals.items()})[1]
+    course = follow_up(study, number, read)
     assert assessment.recommendation
     advice, text = assessment.recommendation.advice, assessment.recommendation.text
-    due = _due(course)
+    due = f" Next scan due {course.due}." if course.due else ""
     if read.override and assessment.score.level:
         reason = " ".join(read.override_reason.split()).rstrip(".")
         return (
             read.override,
             f"{OVERRIDES[read.override]}, by the reader's decision: {reason}.{due} ACR's advice: {text}",
         )
-    if advice is Advice.FNA and not among_two:
-        followed = replace(read, override=Advice.FOLLOW)
-        due = _due(follow_up(followed, assessment, study.summary.identity.study_date, study.priors))
+    if course.passed_over:
         return (
             Advice.FOLLOW,
             f"Large enough for FNA, but two nodules rank higher and ACR biopsies at most two. Follow up.{due}",
@@ -116,10 +105,6 @@ def advice_for(study: OpenStudy, number: int, read: Read) -> tuple[Advice, str]:
     if course.finished:
         return Advice.NONE, "Unchanged for five years: follow-up can stop."
     return advice, text + due
-
-
-def _due(course: FollowUp) -> str:
-    return f" Next scan due {course.due}." if course.due else ""
 
 
 def _gland(notes: Notes) -> Iterator[Section]:

@@ -22,7 +22,7 @@ class Comparison(QDialog):
 
     def __init__(self, desk: Desk, prior: Prior, parent: QWidget) -> None:
         super().__init__(parent)
-        assert desk.study
+        assert desk.study and desk.opened
         self.setWindowTitle("Prior and current")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self.resize(parent.size() * 0.85)
@@ -33,7 +33,7 @@ class Comparison(QDialog):
         for side, title in enumerate((f"Prior, {prior.study_date}", f"Current, {summary.identity.study_date}")):
             grid.addWidget(label(title, "patient"), 0, side)
             grid.setColumnStretch(side, 1)
-        course = follow_up(desk.read, desk.assessment, summary.identity.study_date, desk.study.priors)
+        course = follow_up(desk.study, desk.opened.number, desk.read)
         grid.addWidget(label(f"{summary.title}. {comparison(course)}", wrap=True), 3, 0, 1, 2)
 
         def load() -> _Loaded:

@@ -73,7 +73,7 @@ class HistoryPanel(QWidget):
         self.prior.present(
             {None: "Not linked", **{key: _name(each) for key, each in priors.items()}}, read.prior_nodule_id
         )
-        course = follow_up(read, desk.assessment, study.summary.identity.study_date if study else None, priors)
+        course = follow_up(study, desk.opened.number, read) if study and desk.opened else FollowUp([])
         self.compare.setEnabled(bool(course.priors))
         unlinked = (
             "Choose this nodule as it was before." if priors else "No earlier study of this patient has been read here."

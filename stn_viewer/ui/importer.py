@@ -8,6 +8,7 @@ from PySide6.QtCore import QObject, Signal
 
 from engine.imaging.geometry import Plane
 from stn_viewer.review.records import ImageEntry, Imported, Picture
+from stn_viewer.review.wording import counted
 from stn_viewer.store.unpacking import are_views, is_collection, is_table
 from stn_viewer.ui.background import Background
 from stn_viewer.ui.desk import Desk
@@ -89,7 +90,7 @@ class Importer(QObject):
 
         def finish(result: Imported) -> None:
             studies = f" in {len(result.study_ids)} studies" if len(result.study_ids) > 1 else ""
-            self._show_progress(token, result.study_ids, f"Added {result.added} images{studies}")
+            self._show_progress(token, result.study_ids, f"Added {counted(result.added, 'image')}{studies}")
             forget()
             if result.failures:
                 self._desk.files_failed.emit(result.failures)

@@ -15,6 +15,7 @@ from stn_viewer.exchange.label_export import images_of, why_left_out
 from stn_viewer.exchange.qt_images import as_qimage
 from stn_viewer.review.blanking import blanked
 from stn_viewer.review.case import Case, CaseView
+from stn_viewer.review.wording import counted
 from stn_viewer.ui.annotating.annotator import Annotator
 from stn_viewer.ui.annotating.jobs import Jobs
 from stn_viewer.ui.background import Background
@@ -132,7 +133,7 @@ class ExportPage(QWidget):
             self.gallery.show_cases(cases)
             frozen, unsettled = sum(case.frozen for case in cases), total - len(cases)
             self.summary.setText(
-                f"{len(cases):,} nodules to look over, {frozen:,} of them in the test set. "
+                f"{counted(len(cases), 'nodule')} to look over, {frozen:,} of them in the test set. "
                 f"Unusable or unsettled: {unsettled:,}."
             )
             self.list.setCurrentIndex(self.gallery.index(0))
@@ -162,7 +163,7 @@ class ExportPage(QWidget):
         folder = next(each for number in count(1) if not (each := parent / f"stn-labels-{number}").exists())
 
         def say(result: dict[str, Any]) -> None:
-            counts = f"{result['nodules']:,} nodules to train on and {result['frozen_nodules']:,} to test on"
+            counts = f"{counted(result['nodules'], 'nodule')} to train on and {result['frozen_nodules']:,} to test on"
             self._annotator.busy.emit(f"Exported version {result['version']} to {folder.name}: {counts}")
 
         self._jobs.run("Exporting…", ["export-labels", str(folder.absolute())], say)

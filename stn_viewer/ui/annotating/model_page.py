@@ -11,6 +11,7 @@ from PySide6.QtWidgets import QSpinBox, QWidget
 from engine.evaluation.metrics import Estimate
 from engine.inference.manifest import read_manifest
 from stn_viewer.review.model_comparison import Kappas, ModelComparison, Outcome
+from stn_viewer.review.wording import counted
 from stn_viewer.ui.annotating.annotator import Annotator
 from stn_viewer.ui.annotating.jobs import Jobs
 from stn_viewer.ui.annotating.tables import Cell, TextTable
@@ -89,7 +90,7 @@ class ModelPage(QWidget):
         def say(counts: dict[str, int]) -> None:
             unranked = f"; {counts['unranked']:,} it declined, or had trained on" if counts["unranked"] else ""
             self._annotator.busy.emit(
-                f"The model ranked {counts['out_of_fold'] + counts['predicted']:,} cases{unranked}"
+                f"The model ranked {counted(counts['out_of_fold'] + counts['predicted'], 'case')}{unranked}"
             )
             self.ranked.emit()
 
@@ -172,7 +173,9 @@ class ModelPage(QWidget):
         starter = "" if state.can_roll_back else ", the starter"
         self.in_use.setText(f"{state.identity}{starter}, trained on {state.trained_on:,} nodules")
         none = "There is none yet. Models are compared on it, so freeze one before you train."
-        self.test_set.setText(f"{state.frozen:,} nodules, which no training here can touch" if state.frozen else none)
+        self.test_set.setText(
+            f"{counted(state.frozen, 'nodule')}, which no training here can touch" if state.frozen else none
+        )
         self.verdict.setText(comparison.summary if comparison else "There is none yet.")
         set_role(self.verdict, "danger" if comparison and comparison.outcome is Outcome.WORSE else "")
         if comparison:
