@@ -45,8 +45,10 @@ def read_study(workspace, paths, *nodules):
     return study
 
 
-def signed_bundle(workspace, study, folder):
+def signed_bundle(workspace, study, folder, addenda=()):
     workspace.reports.sign(study)
+    for text in addenda:
+        workspace.reports.add_addendum(study, text)
     return write_bundle(workspace.document(workspace.report_id(study)), folder)
 
 
@@ -203,7 +205,7 @@ def test_an_amended_sr_names_the_one_that_it_replaces(qapp, workspace, phantoms)
     assert "PredecessorDocumentsSequence" not in first
 
 
-@pytest.mark.parametrize("case", ["pair", "png", "isthmus", "no nodule", "no views", "bare header", "cine"])
+@pytest.mark.parametrize("case", ["pair", "png", "isthmus", "no nodule", "no views", "bare header", "cine", "amended"])
 def test_every_dicom_that_we_write_is_valid(qapp, workspace, phantoms, tmp_path, case):
     paths = images(phantoms[0])
     if case == "png":
@@ -232,7 +234,7 @@ def test_every_dicom_that_we_write_is_valid(qapp, workspace, phantoms, tmp_path,
         "cine": {"transverse": replace(nodule.read.transverse, frame=2)},
     }
     nodule.edit(case, replace(nodule.read, **changes.get(case, {})))
-    bundle = signed_bundle(workspace, study, tmp_path)
+    bundle = signed_bundle(workspace, study, tmp_path, ["One.", "Two."] if case == "amended" else ())
     written = [bundle / "report.dcm", *bundle.glob("image-*.dcm"), images(phantoms[0])[0]]
     assert [error for path in written for error in dicom_errors(path)] == []
     if case == "cine":
