@@ -54,6 +54,7 @@ def timed_commands(folder: Path, count: int) -> Iterator[tuple[str, float]]:
 
 def main() -> None:
     python("-m", "engine.prepare")
+    python("-c", "import umap")  # its first import compiles for most of a minute
     with tempfile.TemporaryDirectory() as scratch:
         small, large = (dict(timed_commands(Path(scratch, str(count)), count)) for count in (SMALL, 10 * SMALL))
     print(f"| Command | {SMALL} pairs | {10 * SMALL} pairs | Ratio |\n|---|---|---|---|")

@@ -59,6 +59,8 @@ def home(tmp_path, monkeypatch):
 @pytest.fixture
 def install(tmp_path, home):
     """Installs a package whose Python is a script that prints its version and arguments."""
+    if not hasattr(tarfile, "data_filter"):
+        pytest.skip("the installer runs in the package's own Python, which is later than 3.11.3")
 
     def run(version, *, self_test="exit 0", cut=False):
         start = f'#!/bin/sh\n[ "$2" = stn_setup.self_test ] && {{ {self_test}; }}\nprintf "%s\\n" {version} "$@"\n'

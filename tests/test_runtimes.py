@@ -15,7 +15,7 @@ from onnx import numpy_helper
 from engine.assets import starter_folder
 from engine.data.sources import read_dataset
 from engine.imaging.crop import Preprocessing
-from engine.inference import choosing, onnx_runtime, preparing
+from engine.inference import choosing, graph_files, onnx_runtime, preparing
 from engine.inference import predictor as predicting
 from engine.inference.fidelity import CHECK_SEEDS, phantom_crops
 from engine.inference.graph_files import GraphFiles
@@ -195,6 +195,15 @@ def test_a_damaged_graph_is_not_read_and_shipped_ones_are(predictor, tmp_path):
     assert files.read(name) is None
     files.write(name, b"shipped", model)
     assert files.read(name) == b"shipped"
+
+
+def test_a_new_exporter_is_given_another_try_with_the_graphs_that_there_are(monkeypatch):
+    before = GraphFiles(starter_folder(), *read_manifest(starter_folder()))
+    installed = graph_files.version
+    monkeypatch.setattr(graph_files, "version", lambda name: "99" if name == "torch" else installed(name))
+    after = GraphFiles(starter_folder(), *read_manifest(starter_folder()))
+    assert after.plan != before.plan
+    assert (after.exact, after.fast("0")) == (before.exact, before.fast("0"))
 
 
 def test_images_with_a_core_each_come_out_as_they_do_one_by_one(predictor, monkeypatch):

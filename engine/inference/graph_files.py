@@ -4,6 +4,7 @@ import hashlib
 import platform
 from collections.abc import Iterator, Mapping
 from importlib.metadata import version
+from importlib.util import find_spec
 from pathlib import Path
 
 from numpy.lib.introspect import opt_func_info
@@ -22,6 +23,11 @@ def _machine() -> str:
     return fingerprint_of(platform.node(), platform.machine(), vector_units, version("onnxruntime"))
 
 
+def _exporter() -> list[str]:
+    """A model that could not be exported is tried again once these change."""
+    return [version(name) for name in ("torch", "onnxscript") if find_spec(name)]
+
+
 class GraphFiles:
     def __init__(self, folder: Path, manifest: Manifest, identity: str) -> None:
         self.cache = user_cache_path("stn-viewer", appauthor=False) / "graphs"
@@ -34,7 +40,7 @@ class GraphFiles:
         self.exact = {Stage.ENCODER: f"encoder-{encoder}", Stage.HEADS: f"heads-{model}"}
         self.exact |= {Stage.FINDER: f"finder-{model}"} if manifest.finder else {}
         machine = _machine()
-        self._fast, self.plan = f"int8-{encoder}-{machine}", f"plan-{model}-{machine}"
+        self._fast, self.plan = f"int8-{encoder}-{machine}", f"plan-{model}-{fingerprint_of(machine, _exporter())}"
 
     def fast(self, variant: str) -> str:
         return f"{self._fast}-{variant}"

@@ -1,6 +1,7 @@
 """What the window says about problems and progress. Nothing here blocks the reader."""
 
 import time
+from html import escape
 
 from PySide6.QtCore import QEvent, QObject
 from PySide6.QtWidgets import QFrame, QStatusBar, QWidget
@@ -12,6 +13,7 @@ from stn_viewer.ui.notices import Notices
 from stn_viewer.ui.widgets import ElidedLabel, button, label, row
 
 _SECONDS_TO_READ = 3
+_ROOM_FOR_ACTIVITY = 260  # pixels, which a long reason beside the model's name must leave
 
 
 class Banner(QFrame):
@@ -73,6 +75,7 @@ class StatusBar(QStatusBar):
         super().__init__(sizeGripEnabled=False)
         self._desk = desk
         self.activity = ElidedLabel("small")
+        self.activity.setMinimumWidth(_ROOM_FOR_ACTIVITY)
         self.model = ElidedLabel("small")
         self.reader = label(role="small")
         self.addWidget(self.activity, 1)
@@ -93,3 +96,4 @@ class StatusBar(QStatusBar):
     def _show_model(self) -> None:
         status = self._desk.model.status
         self.model.setText(f"Model: {status.text if status.state == 'ready' else status.state}")
+        self.model.setToolTip(f"<p>{escape(self.model.text())}</p>")
