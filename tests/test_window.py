@@ -250,7 +250,8 @@ def test_suggestions_follow_the_drag_and_never_become_answers(assisted, phantoms
     assert assisted.suggestion().findings.shape == "taller_than_wide" != first.findings.shape
     assisted.release()
     assert assisted.desk.read.findings == Findings(shape="wider_than_tall")
-    assert assisted.window.model_card.caption.text() == assisted.suggestion().caption
+    settled = assisted.suggestion()
+    assert assisted.window.model_card.caption.text() == settled.caption
 
     # The answer to a question about one nodule arrives once another is on screen.
     answers = []
