@@ -94,7 +94,7 @@ def compare(data: Path, recipe: Recipe, work: Path) -> None:
     else:
         jobs[0].corpus._inputs = OpenedEachTime(jobs[0], found)  # type: ignore[assignment]
     slow = milliseconds(partial(plain, jobs[0], trial))
-    what = f"Fitting {len(trial.training)} pairs for {recipe.epochs} epochs, on the {processes.device.type.upper()}"
+    what = f"Fitting {len(trial.training)} pairs for {recipe.epochs} epochs, {processes.device.type.upper()}"
     table_row(what, f"{fast / 1000:.0f} s", f"{slow / fast:.2f} x the plain loop", memory)
 
 

@@ -120,6 +120,21 @@ def test_a_fit_that_is_stopped_after_any_epoch_carries_on_exactly(tmp_path, monk
     torch.testing.assert_close(fit(job).state_dict(), expected, rtol=0, atol=0)
 
 
+def test_a_device_that_scales_its_loss_carries_on_from_one_that_did_not(tmp_path, monkeypatch):
+    def stop(_epochs):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(loop, "CHECKPOINT_EVERY_SECONDS", 0)
+    (job, _), ticks, scaler = made_up_job(tmp_path, epochs=3), [], torch.GradScaler("cpu")
+    job.tick = stop
+    with pytest.raises(KeyboardInterrupt):
+        fit(job)
+    monkeypatch.setattr(torch, "GradScaler", lambda enabled: scaler)
+    job.tick = ticks.append
+    fit(job)
+    assert sum(ticks) == 3
+
+
 def test_warm_up_is_linear():
     assert [loop.rate_factor(step, 80, 0.05) for step in range(5)] == [0.25, 0.5, 0.75, 1, 1]
 

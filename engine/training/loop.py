@@ -31,7 +31,8 @@ def fit_network(job: Job, checkpoint: Path, training: Indices, validation: Indic
         if saved["epochs"] < recipe.epochs:
             learner.restore(saved["latest"])
             optimiser.load_state_dict(saved["optimiser"])
-            scaler.load_state_dict(saved["scaler"])
+            if saved["scaler"]:  # a CPU saves none, and a GPU may carry on from it
+                scaler.load_state_dict(saved["scaler"])
         job.tick(saved["epochs"])
 
     shared = processes.sharing_gradients(learner)

@@ -85,7 +85,7 @@ def train(dataset: Dataset, out: Path, recipe: Recipe, sources: Sources, process
     )
     with claimed(work, purpose) if processes.is_first else nullcontext() as resuming:
         several = f", in {processes.count} processes" if processes.count > 1 else ""
-        on = f"the {processes.device.type.upper()}{several}"
+        on = f"the {'GPU' if processes.device.type == 'cuda' else 'CPU'}{several}"
         say(f"{'Resuming' if resuming else 'Training'} on {len(found.samples)} nodules, on {on}")
         job = prepare_job(found, recipe, encoder, work, "fits", processes)
         job.start = start.networks.ensemble if start else None
