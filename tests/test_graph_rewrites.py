@@ -8,6 +8,7 @@ import torch
 from onnx import helper, numpy_helper
 
 from engine.imaging.crop import Preprocessing
+from engine.inference import quantising
 from engine.inference.exporting import exported
 from engine.inference.graph_draft import Draft, attributes
 from engine.inference.onnx_runtime import open_session
@@ -20,6 +21,17 @@ from engine.models.encoder_spec import DEFAULT_ENCODER, ENCODERS
 SMALL = {"img_size": 96, "depth": 2, "embed_dim": 64, "num_heads": 4, "num_classes": 0}
 
 
+def model_of(constants, *nodes):
+    graph = helper.make_graph(
+        nodes,
+        "small",
+        [helper.make_tensor_value_info("in", onnx.TensorProto.FLOAT, [200, 128])],
+        [helper.make_tensor_value_info("out", onnx.TensorProto.FLOAT, [200, 32])],
+        [numpy_helper.from_array(values, name) for name, values in constants.items()],
+    )
+    return helper.make_model_gen_version(graph, opset_imports=[helper.make_opsetid("", 21)])
+
+
 @pytest.mark.parametrize(
     ("name", "options", "in_place", "integer_products"),
     [
@@ -28,7 +40,12 @@ SMALL = {"img_size": 96, "depth": 2, "embed_dim": 64, "num_heads": 4, "num_class
         ("beit_base_patch16_224", {}, 0, 8),
     ],
 )
-def test_a_rewritten_transformer_gives_what_torch_gives(monkeypatch, name, options, in_place, integer_products):
+@pytest.mark.parametrize("by_token", [True, False])
+def test_a_rewritten_transformer_gives_what_torch_gives(
+    monkeypatch, name, options, in_place, integer_products, by_token
+):
+    largest = largest_weight() if by_token else 63
+    monkeypatch.setattr(quantising, "_WITH_VNNI", largest if by_token else 127)
     torch.manual_seed(0)
     trunk = timm.create_model(name, **SMALL | options).requires_grad_(False)
     for each in trunk.parameters():  # biases and scales start as 0 and 1, which would hide a wrong fold
@@ -37,13 +54,14 @@ def test_a_rewritten_transformer_gives_what_torch_gives(monkeypatch, name, optio
     network = encoder.ViewEncoder(ENCODERS[DEFAULT_ENCODER], Preprocessing(96), Design(pooling="global"), None)
     *examples, unseen = 255 * torch.rand(13, 1, 96, 96)
     plain = streamlined(onnx.load_from_string(exported(network, (unseen,))))
-    fast = quantised(plain, calibrate(plain, ({"crops": each.numpy()} for each in examples)), largest_weight())
+    fast = quantised(plain, calibrate(plain, ({"crops": each.numpy()} for each in examples)), largest)
     for graph, within in ((plain, 0.002), (fast, 0.06)):
         (ours,) = open_session(graph.SerializeToString()).run(None, {"crops": unseen.numpy()})
         assert ours == pytest.approx(network(unseen).numpy(), abs=within)
     draft = Draft(fast)
     assert [draft.operand(each).shape[1] for each in draft.every("Conv")] == [1]
     assert sum("q_num_heads" in attributes(each) for each in draft.every("Attention")) == in_place
+    assert bool(draft.every("ReduceMax")) == by_token
     assert len(draft.every("DynamicQuantizeMatMul")) == integer_products
 
 
@@ -52,19 +70,29 @@ def test_quantising_survives_the_outliers_that_plain_rounding_does_not():
     scale = np.where(np.arange(128) % 40, 1, 150).astype(np.float32)
     weights = (random.normal(size=(128, 32)) / scale[:, None]).astype(np.float32)
     constants = {"scale": scale, "shift": 2 * scale, "weights": weights}
-    graph = helper.make_graph(
-        [
-            helper.make_node("LayerNormalization", ["in", "scale", "shift"], ["normed"]),
-            helper.make_node("MatMul", ["normed", "weights"], ["out"]),
-        ],
-        "outliers",
-        [helper.make_tensor_value_info("in", onnx.TensorProto.FLOAT, [200, 128])],
-        [helper.make_tensor_value_info("out", onnx.TensorProto.FLOAT, [200, 32])],
-        [numpy_helper.from_array(values, name) for name, values in constants.items()],
+    model = model_of(
+        constants,
+        helper.make_node("LayerNormalization", ["in", "scale", "shift"], ["normed"]),
+        helper.make_node("MatMul", ["normed", "weights"], ["out"]),
     )
-    model = helper.make_model_gen_version(graph, opset_imports=[helper.make_opsetid("", 21)])
     *examples, unseen = ({"in": random.normal(size=(200, 128)).astype(np.float32)} for _ in range(4))
     fast = quantised(model, calibrate(model, examples), largest_weight())
     ours, expected = (open_session(each.SerializeToString()).run(None, unseen)[0] for each in (fast, model))
     assert [node.op_type for node in fast.graph.node] == ["LayerNormalization", "DynamicQuantizeMatMul"]
     assert np.sqrt(np.mean((ours - expected) ** 2)) < 0.03 * expected.std(axis=0).mean()
+
+
+def test_a_loud_token_does_not_drown_the_quiet_ones(monkeypatch):
+    monkeypatch.setattr(quantising, "_WITH_VNNI", largest_weight())
+    random = np.random.default_rng(0)
+    constants = {name: random.normal(size=size).astype(np.float32) for name, size in (("w", (128, 32)), ("b", 32))}
+    model = model_of(
+        constants,
+        helper.make_node("MatMul", ["in", "w"], ["product"]),
+        helper.make_node("Add", ["product", "b"], ["out"]),
+    )
+    loudness = np.array([50, 0] + [1] * 198)[:, None]
+    *examples, unseen = ({"in": (loudness * random.normal(size=(200, 128))).astype(np.float32)} for _ in range(30))
+    fast = quantised(model, calibrate(model, examples), largest_weight())
+    ours, expected = (open_session(each.SerializeToString()).run(None, unseen)[0][1:] for each in (fast, model))
+    assert np.sqrt(np.mean((ours - expected) ** 2)) < 0.03 * expected.std()

@@ -14,7 +14,7 @@ from engine.files import fingerprint_of, written_whole
 from engine.inference.manifest import Manifest
 from engine.inference.runtime import Stage
 
-_REVISION = 2  # raise it when a stage, the export, the streamlining or the quantising changes
+_REVISION = 3  # raise it when a stage, the export, the streamlining or the quantising changes
 
 
 def _machine() -> str:

@@ -23,6 +23,7 @@ _FEWEST_ROWS = 256  # a class token alone gives one for each image: too few to c
 _LEVELLING = 0.5  # how much of a channel's range moves from the input to the weights
 _DAMPING = 0.05
 _BLOCK = 64
+_WITH_VNNI, _WITHOUT_VNNI = 127, 63
 
 
 @dataclass
@@ -59,7 +60,7 @@ def largest_weight() -> int:
     )
     model = helper.make_model_gen_version(graph, opset_imports=[helper.make_opsetid("", 13)])
     (sums,) = open_session(model.SerializeToString()).run(None, {"in": np.full((width, width), 255, np.uint8)})
-    return 127 if (sums == 255 * 127 * width).all() else 63
+    return _WITH_VNNI if (sums == 255 * 127 * width).all() else _WITHOUT_VNNI
 
 
 def _products(model: onnx.ModelProto) -> list[onnx.NodeProto]:
@@ -118,10 +119,30 @@ def _quantise(draft: Draft, node: onnx.NodeProto, inputs: Inputs, largest: int) 
         steps, bias = (steps, bias + values) if step.op_type == "Add" else (steps * values, bias * values)
         last = step
     given = [draft.constant(f"{name}.{part}", each) for part, each in (("w", integers), ("s", steps), ("b", bias))]
-    product = helper.make_node(
-        "DynamicQuantizeMatMul", [source, *given[:2], "", given[2]], last.output, domain=RUNTIME_DOMAIN
+    if levelling and largest == _WITH_VNNI:  # without VNNI, a drag has no time to spare for this
+        draft.replace(last, *levelling, *_token_by_token(draft, source, given, last.output[0]))
+    else:
+        draft.replace(last, *levelling, _product([source, *given[:2], "", given[2]], last.output[0]))
+
+
+def _product(inputs: list[str], output: str) -> onnx.NodeProto:
+    return helper.make_node("DynamicQuantizeMatMul", inputs, [output], domain=RUNTIME_DOMAIN)
+
+
+def _token_by_token(draft: Draft, source: str, given: list[str], output: str) -> list[onnx.NodeProto]:
+    """The runtime has one scale for all tokens. Where no norm has evened them out, each is brought to the same peak."""
+    sizes, peak, scale, even, product, scaled = (
+        f"{output}.{each}" for each in ("sizes", "peak", "scale", "even", "product", "scaled")
     )
-    draft.replace(last, *levelling, product)
+    return [
+        helper.make_node("Abs", [source], [sizes]),
+        helper.make_node("ReduceMax", [sizes, draft.constant("last axis", np.array([-1]))], [peak]),
+        helper.make_node("Max", [peak, draft.constant("least peak", np.array(1e-12))], [scale]),
+        helper.make_node("Div", [source, scale], [even]),
+        _product([even, *given[:2]], product),
+        helper.make_node("Mul", [product, scale], [scaled]),
+        helper.make_node("Add", [scaled, given[2]], [output]),
+    ]
 
 
 def _gain(reach: Floats, weights: Floats) -> Floats:
