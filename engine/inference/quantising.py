@@ -118,18 +118,19 @@ def _quantise(draft: Draft, node: onnx.NodeProto, inputs: Inputs, largest: int) 
             break
         steps, bias = (steps, bias + values) if step.op_type == "Add" else (steps * values, bias * values)
         last = step
-    given = [draft.constant(f"{name}.{part}", each) for part, each in (("w", integers), ("s", steps), ("b", bias))]
+    factors = [draft.constant(f"{name}.w", integers), draft.constant(f"{name}.s", steps)]
+    shift, output = draft.constant(f"{name}.b", bias), last.output[0]
     if levelling and largest == _WITH_VNNI:  # without VNNI, a drag has no time to spare for this
-        draft.replace(last, *levelling, *_token_by_token(draft, source, given, last.output[0]))
+        draft.replace(last, *levelling, *_token_by_token(draft, source, factors, shift, output))
     else:
-        draft.replace(last, *levelling, _product([source, *given[:2], "", given[2]], last.output[0]))
+        draft.replace(last, *levelling, _product([source, *factors, "", shift], output))
 
 
 def _product(inputs: list[str], output: str) -> onnx.NodeProto:
     return helper.make_node("DynamicQuantizeMatMul", inputs, [output], domain=RUNTIME_DOMAIN)
 
 
-def _token_by_token(draft: Draft, source: str, given: list[str], output: str) -> list[onnx.NodeProto]:
+def _token_by_token(draft: Draft, source: str, factors: list[str], shift: str, output: str) -> list[onnx.NodeProto]:
     """The runtime has one scale for all tokens. Where no norm has evened them out, each is brought to the same peak."""
     sizes, peak, scale, even, product, scaled = (
         f"{output}.{each}" for each in ("sizes", "peak", "scale", "even", "product", "scaled")
@@ -139,9 +140,9 @@ def _token_by_token(draft: Draft, source: str, given: list[str], output: str) ->
         helper.make_node("ReduceMax", [sizes, draft.constant("last axis", np.array([-1]))], [peak]),
         helper.make_node("Max", [peak, draft.constant("least peak", np.array(1e-12))], [scale]),
         helper.make_node("Div", [source, scale], [even]),
-        _product([even, *given[:2]], product),
+        _product([even, *factors], product),
         helper.make_node("Mul", [product, scale], [scaled]),
-        helper.make_node("Add", [scaled, given[2]], [output]),
+        helper.make_node("Add", [scaled, shift], [output]),
     ]
 
 

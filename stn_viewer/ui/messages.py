@@ -1,7 +1,6 @@
 """What the window says about problems and progress. Nothing here blocks the reader."""
 
 import time
-from html import escape
 
 from PySide6.QtCore import QEvent, QObject
 from PySide6.QtWidgets import QFrame, QStatusBar, QWidget
@@ -10,7 +9,7 @@ from engine.cli import RESEARCH_NOTICE
 from stn_viewer.ui.desk import Desk
 from stn_viewer.ui.dialogs import show_lines
 from stn_viewer.ui.notices import Notices
-from stn_viewer.ui.widgets import ElidedLabel, button, label, row
+from stn_viewer.ui.widgets import ElidedLabel, button, label, row, set_plain_tip
 
 _SECONDS_TO_READ = 3
 _ROOM_FOR_ACTIVITY = 260  # pixels, which a long reason beside the model's name must leave
@@ -96,4 +95,4 @@ class StatusBar(QStatusBar):
     def _show_model(self) -> None:
         status = self._desk.model.status
         self.model.setText(f"Model: {status.text if status.state == 'ready' else status.state}")
-        self.model.setToolTip(f"<p>{escape(self.model.text())}</p>")
+        set_plain_tip(self.model, self.model.text())

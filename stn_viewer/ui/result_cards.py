@@ -1,7 +1,6 @@
 """The two results, side by side and never mixed: the reader's, and the model's."""
 
 from collections.abc import Callable
-from html import escape
 
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFrame, QProgressBar, QSizePolicy
@@ -11,7 +10,7 @@ from stn_viewer.review.assessment import Assessment
 from stn_viewer.review.report import advice_for
 from stn_viewer.review.trust import LEAST_KAPPA, LEAST_PROBABILITY, pivotal_doubt
 from stn_viewer.ui.desk import Desk
-from stn_viewer.ui.widgets import button, column, label, percent, points_text, row, sentence, set_role
+from stn_viewer.ui.widgets import button, column, label, percent, points_text, row, sentence, set_plain_tip, set_role
 
 _UNFAMILIAR = "Unlike the images that this model learned from."
 _ACCEPT_ALL_TIP = (
@@ -108,7 +107,7 @@ class ModelCard(Card):
         suggester, status = self._desk.suggester, self._desk.model.status
         self.title.setText("SUGGESTION")
         self.retry.setVisible(status.state == "failed")
-        self.retry.setToolTip(f"<p>{escape(sentence(status.text))}</p>")
+        set_plain_tip(self.retry, sentence(status.text))
         self.progress.setVisible(status.percent is not None)
         self.progress.setValue(status.percent or 0)
         self._refresh_trust(suggester.suggestion)

@@ -1,6 +1,7 @@
 """Small widgets that the panels share. None takes the keyboard's focus, so shortcuts outlive any click."""
 
 from collections.abc import Callable
+from html import escape
 
 from PySide6.QtCore import QRectF, QSize, Qt
 from PySide6.QtGui import QPainter, QPaintEvent, QPen
@@ -23,6 +24,11 @@ def label(text: str = "", role: str = "", *, wrap: bool = False) -> QLabel:
     widget = QLabel(text, textFormat=Qt.TextFormat.PlainText, wordWrap=wrap)
     widget.setProperty("role", role)
     return widget
+
+
+def set_plain_tip(widget: QWidget, text: str) -> None:
+    """Qt would read markup in a tip, and wraps only one that is a paragraph."""
+    widget.setToolTip(f"<p>{escape(text)}</p>")
 
 
 def button(text: str, action: Callable[[], object], role: str = "", tip: str = "") -> QPushButton:
