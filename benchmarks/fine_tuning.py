@@ -19,7 +19,7 @@ from engine.data.sources import TABLE_NAME, read_dataset
 from engine.data.splits import Trial
 from engine.data.survey import Survey, survey_labelled
 from engine.imaging.crop import Frame
-from engine.imaging.files import open_scan
+from engine.imaging.formats.files import open_scan
 from engine.models.device import best_device
 from engine.training.inputs import jittered
 from engine.training.job import Job, prepare_job, pretrained_encoder

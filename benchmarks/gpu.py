@@ -15,9 +15,9 @@ from engine.data.phantom.files import write_phantoms
 from engine.data.phantom.nodule import random_nodule
 from engine.data.sample import View
 from engine.data.sources import read_dataset
-from engine.inference.fidelity import Check
 from engine.inference.predictor import Predictor
-from engine.inference.torch_runtime import TorchRuntime
+from engine.inference.runtimes.fidelity import Check
+from engine.inference.runtimes.torch_runtime import TorchRuntime
 
 
 def time_pair(name: str, folder: Path) -> None:

@@ -11,7 +11,7 @@ from timing import milliseconds, python
 from engine.data.phantom.files import write_phantoms
 from engine.data.phantom.nodule import random_nodule
 from engine.data.sample import Sample
-from stn_viewer.store.workspace import Workspace
+from stn_viewer.workspace.workspace import Workspace
 
 SMALL = 8
 

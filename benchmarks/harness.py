@@ -14,11 +14,11 @@ from PySide6.QtCore import QEventLoop, Qt, QTimer
 from PySide6.QtWidgets import QApplication
 
 from engine.assets import starter_folder
-from stn_viewer.store.workspace import Workspace
-from stn_viewer.ui.desk import Desk
-from stn_viewer.ui.main_window import MainWindow
-from stn_viewer.ui.model_client import ModelClient
-from stn_viewer.ui.theme import apply_theme
+from stn_viewer.ui.kit.theme import apply_theme
+from stn_viewer.ui.model.client import ModelClient
+from stn_viewer.ui.reading.desk import Desk
+from stn_viewer.ui.reading.main_window import MainWindow
+from stn_viewer.workspace.workspace import Workspace
 
 
 def wait(condition: Callable[[], object]) -> None:

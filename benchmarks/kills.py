@@ -20,13 +20,13 @@ from PySide6.QtWidgets import QApplication
 from scripted_read import Patients, steps
 from sqlalchemy import select
 
-from stn_viewer.store.reads import SNAPSHOT
-from stn_viewer.store.scratch import SCRATCH_PREFIX
-from stn_viewer.store.tables import ChangeRow
-from stn_viewer.store.workspace import Workspace
-from stn_viewer.ui.desk import Desk
-from stn_viewer.ui.main_window import MainWindow
-from stn_viewer.ui.model_client import ModelClient
+from stn_viewer.reading.store import SNAPSHOT
+from stn_viewer.ui.model.client import ModelClient
+from stn_viewer.ui.reading.desk import Desk
+from stn_viewer.ui.reading.main_window import MainWindow
+from stn_viewer.workspace.scratch import SCRATCH_PREFIX
+from stn_viewer.workspace.tables import ChangeRow
+from stn_viewer.workspace.workspace import Workspace
 
 MOST_STEPS, LONGEST_DELAY_SECONDS = 24, 0.06  # a little over one study, and over one step
 

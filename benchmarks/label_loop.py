@@ -21,9 +21,9 @@ from engine.data.sample import Sample
 from engine.data.sources import read_dataset
 from engine.data.table import write_table
 from engine.tirads import Feature, Findings, choices, parts
-from stn_viewer.store.layout import TRAINING_FILE
-from stn_viewer.ui.annotating.window import AnnotatingWindow
-from stn_viewer.ui.answer_keys import CHOICE_KEYS
+from stn_viewer.ui.kit.answer_keys import CHOICE_KEYS
+from stn_viewer.ui.labelling.window import AnnotatingWindow
+from stn_viewer.workspace.layout import TRAINING_FILE
 
 
 def corrupted(samples: list[Sample], chance: random.Random, features: int) -> list[Sample]:

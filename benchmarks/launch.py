@@ -30,7 +30,7 @@ def painted(canvas, _painter):
         os._exit(0)
 def watching(name, *rest, **named):
     module = importing(name, *rest, **named)
-    if name == "stn_viewer.ui.canvas":
+    if name == "stn_viewer.ui.viewer.canvas":
         sys.modules[name].Canvas.paint_overlays = painted
         builtins.__import__ = importing
     return module

@@ -14,11 +14,11 @@ from engine.assets import starter_folder
 from engine.data.sample import View
 from engine.data.sources import read_dataset
 from engine.imaging.suitability import Unsuitable
-from engine.inference.fidelity import Check
-from engine.inference.graph_files import GraphFiles
-from engine.inference.onnx_runtime import OnnxRuntime
 from engine.inference.predictor import Predictor
-from engine.inference.runtime import Floats, Runtime, Stage
+from engine.inference.runtimes.fidelity import Check
+from engine.inference.runtimes.graph_files import GraphFiles
+from engine.inference.runtimes.onnx_runtime import OnnxRuntime
+from engine.inference.runtimes.runtime import Floats, Runtime, Stage
 
 VIT_B = "vit_base_patch16_224.augreg2_in21k_ft_in1k"
 AGREEMENT_HEADER = "\n| Model | Path | When | Same top answer | Mean difference | Close calls |\n" + "|---" * 6 + "|"

@@ -19,8 +19,8 @@ from engine.data.phantom.files import write_phantoms
 from engine.data.phantom.nodule import random_nodule
 from engine.data.sample import View
 from engine.imaging.geometry import Box, Plane
-from stn_viewer.ui.desk import Desk
-from stn_viewer.ui.main_window import MainWindow
+from stn_viewer.ui.reading.desk import Desk
+from stn_viewer.ui.reading.main_window import MainWindow
 
 MOVES = 30
 ZOOMS = (1, 2, 4)

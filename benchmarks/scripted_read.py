@@ -15,10 +15,10 @@ from engine.data.phantom.nodule import random_nodule
 from engine.data.sample import View
 from engine.imaging.geometry import Plane
 from engine.tirads import Feature, Location
-from stn_viewer.review.box_editing import Grip
-from stn_viewer.review.read import ReadView
-from stn_viewer.ui.dialogs import Sheet
-from stn_viewer.ui.main_window import MainWindow
+from stn_viewer.reading.read import ReadView
+from stn_viewer.ui.kit.dialogs import Sheet
+from stn_viewer.ui.reading.main_window import MainWindow
+from stn_viewer.ui.viewer.box_editing import Grip
 
 ANSWERS = dict(zip(Feature, ("solid", "hypoechoic", "wider_than_tall", "smooth", "macro"), strict=True))
 

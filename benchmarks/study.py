@@ -15,8 +15,8 @@ from timing import milliseconds
 
 from engine.data.phantom.files import write_phantoms
 from engine.data.phantom.nodule import random_nodule
-from stn_viewer.review.records import ImageEntry
-from stn_viewer.ui.main_window import MainWindow
+from stn_viewer.studies.records import ImageEntry
+from stn_viewer.ui.reading.main_window import MainWindow
 
 STILLS, FRAMES, SIZE = 80, 300, (1024, 768)
 LOOPS = ("jpeg-1", "jpeg-2", "plain-1", "plain-2")

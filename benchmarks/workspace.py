@@ -20,13 +20,13 @@ from timing import milliseconds
 from engine.data.phantom.files import write_phantoms
 from engine.data.phantom.nodule import random_nodule
 from engine.data.sample import Dataset
-from stn_viewer.review.case import Lane
-from stn_viewer.review.labels import Kind, Stage, Verdict
-from stn_viewer.review.records import Status
-from stn_viewer.store.label_intake import ImportedLabels
-from stn_viewer.store.tables import CaseRow, PatientRow, ReportRow, StudyRow, VoteRow
-from stn_viewer.store.team import Team, join_team
-from stn_viewer.store.workspace import Workspace
+from stn_viewer.labelling.case import Lane
+from stn_viewer.labelling.labels import Kind, Stage, Verdict
+from stn_viewer.labelling.store.intake import ImportedLabels
+from stn_viewer.studies.records import Status
+from stn_viewer.workspace.tables import CaseRow, PatientRow, ReportRow, StudyRow, VoteRow
+from stn_viewer.workspace.team import Team, join_team
+from stn_viewer.workspace.workspace import Workspace
 
 _ROUNDS = 60
 _SYLLABLES = [first + second for first in "bdfghklmnprstvz" for second in "aeiou"]

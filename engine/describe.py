@@ -8,7 +8,7 @@ from pathlib import Path
 from PIL import Image
 
 from engine import cli
-from engine.imaging.files import open_scan
+from engine.imaging.formats.files import open_scan
 
 
 def main() -> None:

@@ -8,11 +8,11 @@ from pathlib import Path
 from engine import cli
 from engine.errors import UserError
 from engine.imaging.crop import Frame
-from engine.imaging.files import open_scan
+from engine.imaging.formats.files import open_scan
 from engine.imaging.suitability import Unsuitable
-from engine.inference.choosing import preference_for
 from engine.inference.finding import Finder
 from engine.inference.predictor import Predictor
+from engine.inference.runtimes.choosing import preference_for
 from engine.threads import worked_ahead
 
 _CROPS_AN_IMAGE = 4  # a look and a closer one, each also mirrored

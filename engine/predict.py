@@ -12,8 +12,8 @@ from engine.data.table import PREFIXES
 from engine.errors import UserError
 from engine.imaging.geometry import Box
 from engine.imaging.suitability import Unsuitable
-from engine.inference.choosing import preference_for
 from engine.inference.predictor import Predictor
+from engine.inference.runtimes.choosing import preference_for
 
 
 def main() -> None:

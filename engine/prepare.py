@@ -3,10 +3,10 @@
 import argparse
 
 from engine import cli
-from engine.inference.graph_files import GraphFiles
-from engine.inference.manifest import checked_weights, read_manifest
-from engine.inference.plan import Plan
-from engine.inference.preparing import NotExportable, choose_plan, exact_graphs
+from engine.inference.onnx_build.preparing import NotExportable, choose_plan, exact_graphs
+from engine.inference.runtimes.graph_files import GraphFiles
+from engine.inference.runtimes.plan import Plan
+from engine.model_folder.manifest import checked_weights, read_manifest
 
 
 def main() -> None:

@@ -31,7 +31,7 @@ def main() -> None:
     dataset = read_dataset(options.data, cli.layout_of(options))
 
     # After the quick checks: torch takes seconds to load.
-    from engine.inference.manifest import read_manifest
+    from engine.model_folder.manifest import read_manifest
     from engine.training.processes import joined, with_cpu_to_fall_back_on
     from engine.training.run import Sources, train
     from engine.training.warm_start import settings_of

@@ -15,13 +15,13 @@ from typing import Any
 from engine import cli
 from engine.errors import Problems, UserError
 from stn_viewer import admin_labels
-from stn_viewer.store.backup import backup_file
-from stn_viewer.store.label_intake import holds_labels
-from stn_viewer.store.layout import DATABASE_FILE, default_home, is_workspace
-from stn_viewer.store.restoring import restore
-from stn_viewer.store.team import Team, join_team
-from stn_viewer.store.verification import Checked
-from stn_viewer.store.workspace import Workspace
+from stn_viewer.labelling.store.intake import holds_labels
+from stn_viewer.workspace.backup import backup_file
+from stn_viewer.workspace.layout import DATABASE_FILE, default_home, is_workspace
+from stn_viewer.workspace.restoring import restore
+from stn_viewer.workspace.team import Team, join_team
+from stn_viewer.workspace.verification import Checked
+from stn_viewer.workspace.workspace import Workspace
 
 
 def _demo(workspace: Workspace, _options: argparse.Namespace) -> list[str]:
@@ -97,7 +97,7 @@ def _export_reports(workspace: Workspace, options: argparse.Namespace) -> list[s
         os.environ["QT_QPA_PLATFORM"] = "offscreen"
     from PySide6.QtGui import QGuiApplication
 
-    from stn_viewer.exchange.bundle import write_bundle
+    from stn_viewer.reporting.bundle import write_bundle
 
     _fonts = QGuiApplication(["stn-admin"])
     problems = Problems()

@@ -7,17 +7,17 @@ from pathlib import Path
 from engine import cli
 from engine.data.sources import TABLE_NAME, read_dataset
 from engine.errors import Problems, UserError
-from engine.inference.manifest import read_manifest, seen_images
+from engine.model_folder.manifest import read_manifest, seen_images
 from engine.progress import progress
-from stn_viewer.exchange.label_export import export_labels as write_export
-from stn_viewer.exchange.model_runs import ModelRuns
-from stn_viewer.review.freezing import by_patient, to_freeze
-from stn_viewer.review.model_comparison import ModelComparison
-from stn_viewer.review.wording import counted
-from stn_viewer.store.arrivals import readable
-from stn_viewer.store.label_intake import ImportedLabels
-from stn_viewer.store.layout import TRAINING_FILE
-from stn_viewer.store.workspace import Workspace
+from stn_viewer.labelling.export import export_labels as write_export
+from stn_viewer.labelling.models.comparison import ModelComparison
+from stn_viewer.labelling.models.runs import ModelRuns
+from stn_viewer.labelling.store.intake import ImportedLabels
+from stn_viewer.labelling.test_set import by_patient, to_freeze
+from stn_viewer.studies.staging import readable
+from stn_viewer.wording import counted
+from stn_viewer.workspace.layout import TRAINING_FILE
+from stn_viewer.workspace.workspace import Workspace
 
 
 def import_labels(workspace: Workspace, options: argparse.Namespace, path: Path) -> list[str]:

@@ -13,7 +13,7 @@ from engine import cli
 from engine.errors import UserError
 
 if TYPE_CHECKING:
-    from stn_viewer.store.workspace import Workspace
+    from stn_viewer.workspace.workspace import Workspace
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -40,15 +40,15 @@ def _launch() -> None:
         from PySide6.QtWidgets import QApplication
     except ImportError as error:
         raise UserError(f"Qt cannot start ({error}); `python installer/run.py setup` names what to install") from None
-    from stn_viewer.store.layout import default_home
-    from stn_viewer.ui.desk import Desk
+    from stn_viewer.ui.kit.theme import apply_theme
     from stn_viewer.ui.launching import launch
-    from stn_viewer.ui.main_window import MainWindow
-    from stn_viewer.ui.model_client import ModelClient
-    from stn_viewer.ui.theme import apply_theme
+    from stn_viewer.ui.model.client import ModelClient
+    from stn_viewer.ui.reading.desk import Desk
+    from stn_viewer.ui.reading.main_window import MainWindow
+    from stn_viewer.workspace.layout import default_home
 
     def open_workspace() -> "Workspace":
-        from stn_viewer.store.workspace import Workspace
+        from stn_viewer.workspace.workspace import Workspace
 
         return opened.enter_context(closing(Workspace(home)))
 

@@ -11,9 +11,9 @@ from engine.data.phantom.nodule import PhantomNodule
 from engine.data.phantom.render import render
 from engine.imaging.geometry import Plane
 from engine.tirads import Findings, Location
-from stn_viewer.review.assessment import assess
-from stn_viewer.review.read import Pole, Read, ReadView
-from stn_viewer.store.workspace import Workspace
+from stn_viewer.reading.assessment import assess
+from stn_viewer.reading.read import Pole, Read, ReadView
+from stn_viewer.workspace.workspace import Workspace
 
 _WIDER, _TALLER = "wider_than_tall", "taller_than_wide"
 _GROWING = PhantomNodule(

@@ -17,8 +17,8 @@ from engine.data.phantom.nodule import random_nodule
 from engine.errors import UserError
 from engine.models.encoder_spec import DEFAULT_ENCODER, ENCODERS
 from engine.models.hub import fetch_weights
-from stn_viewer.store.team import Team, join_team
-from stn_viewer.store.workspace import Workspace
+from stn_viewer.workspace.team import Team, join_team
+from stn_viewer.workspace.workspace import Workspace
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

@@ -11,9 +11,9 @@ from reader import Reader
 
 from engine.errors import UserError
 from engine.tirads import Findings
-from stn_viewer.store.layout import DATABASE_FILE
-from stn_viewer.store.workspace import Workspace
-from stn_viewer.ui.model_client import ModelClient
+from stn_viewer.ui.model.client import ModelClient
+from stn_viewer.workspace.layout import DATABASE_FILE
+from stn_viewer.workspace.workspace import Workspace
 
 
 def mount(*arguments):

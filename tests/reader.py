@@ -8,12 +8,12 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QDialog
 
 from engine.imaging.geometry import Box
-from stn_viewer.store.workspace import Workspace
-from stn_viewer.ui.desk import Desk
+from stn_viewer.ui.kit.theme import apply_theme
 from stn_viewer.ui.launching import launch
-from stn_viewer.ui.main_window import MainWindow
-from stn_viewer.ui.model_client import ModelClient
-from stn_viewer.ui.theme import apply_theme
+from stn_viewer.ui.model.client import ModelClient
+from stn_viewer.ui.reading.desk import Desk
+from stn_viewer.ui.reading.main_window import MainWindow
+from stn_viewer.workspace.workspace import Workspace
 
 LEFT, NO_MODIFIER = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
 

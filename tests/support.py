@@ -10,7 +10,7 @@ import pydicom
 import pytest
 
 from engine.data.sources import read_dataset
-from stn_viewer.store.label_intake import ImportedLabels
+from stn_viewer.labelling.store.intake import ImportedLabels
 
 
 def run_module(module, *arguments, **options):

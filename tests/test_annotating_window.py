@@ -8,13 +8,13 @@ from engine.assets import starter_folder
 from engine.data.table import write_table
 from engine.errors import UserError
 from engine.inference.decoding import suggest
-from engine.inference.manifest import MANIFEST_FILE, read_manifest
+from engine.model_folder.manifest import MANIFEST_FILE, read_manifest
 from engine.tirads import Findings
-from stn_viewer.review.case import Lane
-from stn_viewer.review.doubt import Opinion
-from stn_viewer.review.freezing import to_freeze
-from stn_viewer.review.labels import Kind, Stage, Verdict
-from stn_viewer.review.model_comparison import ModelComparison
+from stn_viewer.labelling.case import Lane
+from stn_viewer.labelling.labels import Kind, Stage, Verdict
+from stn_viewer.labelling.models.comparison import ModelComparison
+from stn_viewer.labelling.queue_order import Opinion
+from stn_viewer.labelling.test_set import to_freeze
 
 TR4 = Findings("solid", "hypoechoic", "wider_than_tall", "smooth", "none")
 

@@ -15,12 +15,12 @@ from test_store import sql
 from engine.assets import starter_folder
 from engine.errors import UserError
 from stn_viewer import admin
-from stn_viewer.store import backup
-from stn_viewer.store.layout import DATABASE_FILE
-from stn_viewer.store.restoring import restore
-from stn_viewer.store.scratch import SCRATCH_PREFIX
-from stn_viewer.store.team import join_team
-from stn_viewer.store.workspace import Workspace
+from stn_viewer.workspace import backup
+from stn_viewer.workspace.layout import DATABASE_FILE
+from stn_viewer.workspace.restoring import restore
+from stn_viewer.workspace.scratch import SCRATCH_PREFIX
+from stn_viewer.workspace.team import join_team
+from stn_viewer.workspace.workspace import Workspace
 
 
 def fill(workspace, phantoms):

@@ -14,16 +14,16 @@ from engine.data.sample import View
 from engine.data.sources import read_dataset
 from engine.evaluation.detection import Tally, measure_detection
 from engine.imaging.crop import Frame
-from engine.imaging.files import open_scan
+from engine.imaging.formats.files import open_scan
 from engine.imaging.geometry import Box
 from engine.imaging.panes import find_panes
 from engine.imaging.suitability import Unsuitable
 from engine.imaging.windows import MASK_SIDE, ellipse_in, filled, patches_in, shrunk
 from engine.inference.finding import Finder
 from engine.inference.heat import heat_maps
-from engine.inference.manifest import seen_images
 from engine.inference.predictor import Predictor
 from engine.inference.suggestion import Proposal
+from engine.model_folder.manifest import seen_images
 
 
 def saved(pixels, path):

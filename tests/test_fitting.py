@@ -14,13 +14,13 @@ from engine.tirads import Findings, caption
 from engine.training import ensembling, loop
 from engine.training.alignment import Alignment
 from engine.training.corpus import Corpus
+from engine.training.cross_validation import run_trials
 from engine.training.inputs import InputFile
 from engine.training.job import Job
 from engine.training.presets import PRESETS, suited_to
 from engine.training.processes import Processes
 from engine.training.recipe import Recipe
 from engine.training.settings import build_recipe, read_settings
-from engine.training.trials import run_trials
 
 CPU = torch.device("cpu")
 KINDS = [

@@ -22,9 +22,9 @@ from engine.data.annotations import read_box
 from engine.data.sources import read_dataset
 from engine.data.table import read_table, write_table
 from engine.errors import Problems, UserError
-from engine.imaging.files import open_scan
+from engine.imaging.formats.files import open_scan
 from engine.imaging.geometry import Box
-from engine.inference.manifest import read_manifest
+from engine.model_folder.manifest import read_manifest
 from engine.tirads import Findings
 
 ROUNDS = int(os.environ.get("STN_FUZZ_ROUNDS", "120"))

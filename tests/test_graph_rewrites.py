@@ -8,12 +8,12 @@ import torch
 from onnx import helper, numpy_helper
 
 from engine.imaging.crop import Preprocessing
-from engine.inference import quantising
-from engine.inference.exporting import exported
-from engine.inference.graph_draft import Draft, attributes
-from engine.inference.onnx_runtime import open_session
-from engine.inference.quantising import calibrate, largest_weight, quantised
-from engine.inference.streamlining import streamlined
+from engine.inference.onnx_build import quantising
+from engine.inference.onnx_build.exporting import exported
+from engine.inference.onnx_build.graph_draft import Draft, attributes
+from engine.inference.onnx_build.quantising import calibrate, largest_weight, quantised
+from engine.inference.onnx_build.streamlining import streamlined
+from engine.inference.runtimes.onnx_runtime import open_session
 from engine.models import encoder
 from engine.models.architecture import Design
 from engine.models.encoder_spec import DEFAULT_ENCODER, ENCODERS

@@ -8,8 +8,8 @@ from PySide6.QtCore import QPointF
 
 from engine.imaging.geometry import Box
 from engine.imaging.scan import Scan
-from stn_viewer.review.records import Picture
-from stn_viewer.ui.image_view import ImageView
+from stn_viewer.studies.records import Picture
+from stn_viewer.ui.viewer.image_view import ImageView
 
 PATCH = Box(60, 30, 80, 50)
 

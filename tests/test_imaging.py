@@ -17,7 +17,7 @@ from engine.data.sources import read_dataset
 from engine.errors import UserError
 from engine.imaging.crop import Frame, Preprocessing
 from engine.imaging.echo_statistics import STATISTIC_COUNT, _blurred_within, _percentile, echo_statistics
-from engine.imaging.files import open_scan
+from engine.imaging.formats.files import open_scan
 from engine.imaging.geometry import Box
 from engine.imaging.scale import Region, Scale
 from engine.imaging.scan import Identity, check_one_nodule

@@ -10,11 +10,11 @@ from pydicom.fileset import FileSet
 from support import altered_dicom, images
 
 from engine.errors import UserError
-from engine.imaging import gdcm_process
-from engine.imaging.files import open_scan
+from engine.imaging.formats import gdcm_process
+from engine.imaging.formats.files import open_scan
 from stn_viewer import admin
-from stn_viewer.store import unpacking
-from stn_viewer.store.archive import archived_files
+from stn_viewer.studies import unpacking
+from stn_viewer.workspace.archive import archived_files
 
 
 @pytest.fixture

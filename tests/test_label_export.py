@@ -15,15 +15,15 @@ from engine.data.sources import read_dataset
 from engine.data.table import read_table, write_table
 from engine.errors import UserError
 from engine.imaging.crop import Frame
-from engine.imaging.files import open_scan
+from engine.imaging.formats.files import open_scan
 from engine.imaging.geometry import Box
 from engine.inference.decoding import suggest
 from engine.tirads import Findings, Level, Location, Size
-from stn_viewer.exchange.label_export import TEST_FOLDER, export_labels
-from stn_viewer.review.doubt import Opinion
-from stn_viewer.review.freezing import to_freeze
-from stn_viewer.review.labels import Kind, Verdict
-from stn_viewer.store.workspace import Workspace
+from stn_viewer.labelling.export import TEST_FOLDER, export_labels
+from stn_viewer.labelling.labels import Kind, Verdict
+from stn_viewer.labelling.queue_order import Opinion
+from stn_viewer.labelling.test_set import to_freeze
+from stn_viewer.workspace.workspace import Workspace
 
 PLANTED = ("Quillfeather", "MRN7734001", "19570203", "20240917", "1.2.826.0.1.999")
 TR4 = Findings("solid", "hypoechoic", "wider_than_tall", "smooth", "none")

@@ -16,17 +16,17 @@ from support import import_labels
 from engine.assets import starter_folder
 from engine.data.sample import Sample, View
 from engine.data.table import write_table
+from engine.imaging.formats.raster import write_png
 from engine.imaging.geometry import Box, Plane
-from engine.imaging.raster import write_png
 from engine.inference.decoding import suggest
-from engine.inference.manifest import MANIFEST_FILE, SEEN_BY_FINDER_FILE, read_manifest
+from engine.model_folder.manifest import MANIFEST_FILE, SEEN_BY_FINDER_FILE, read_manifest
 from engine.tirads import Feature, Findings
-from stn_viewer.exchange import model_runs
-from stn_viewer.exchange.label_export import export_labels
-from stn_viewer.review.freezing import to_freeze
-from stn_viewer.review.model_comparison import Outcome
-from stn_viewer.store import model_shelf
-from stn_viewer.ui.answer_keys import CHOICE_KEYS
+from stn_viewer.labelling.export import export_labels
+from stn_viewer.labelling.models import registry as model_shelf
+from stn_viewer.labelling.models import runs as model_runs
+from stn_viewer.labelling.models.comparison import Outcome
+from stn_viewer.labelling.test_set import to_freeze
+from stn_viewer.ui.kit.answer_keys import CHOICE_KEYS
 
 BRIGHTNESS = {"hyperechoic": 1.6, "hypoechoic": 0.6, "very_hypoechoic": 0.25}
 SETTINGS = ["--preset=quick", "--set", "side=28", "alignment=none", "members=1", "folds=4", "epochs=25"]

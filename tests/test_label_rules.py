@@ -15,9 +15,9 @@ from engine.data.layout import Layout
 from engine.inference.decoding import suggest
 from engine.tirads import DESCRIPTORS, Feature, Findings
 from engine.tirads.spelling import Numbers
-from stn_viewer.review.doubt import Opinion
-from stn_viewer.review.labels import Kind, Label, Stage, Verdict, Vote, settle, standing
-from stn_viewer.review.model_comparison import Outcome, compare, finder_loss
+from stn_viewer.labelling.labels import Kind, Label, Stage, Verdict, Vote, settle, standing
+from stn_viewer.labelling.models.comparison import Outcome, compare, finder_loss
+from stn_viewer.labelling.queue_order import Opinion
 
 findings = st.builds(Findings, *(st.none() | st.sampled_from(list(DESCRIPTORS[feature])) for feature in Feature))
 
@@ -106,7 +106,7 @@ def test_the_dashboards_kappas_are_scikit_learns_on_nine_real_readers(workspace,
 
 
 def test_the_app_loads_no_torch():
-    modules = "stn_viewer.admin, stn_viewer.ui.main_window, stn_viewer.ui.annotating.window"
+    modules = "stn_viewer.admin, stn_viewer.ui.reading.main_window, stn_viewer.ui.labelling.window"
     code = f"import sys, {modules}; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 

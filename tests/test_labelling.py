@@ -12,12 +12,12 @@ from engine.data.table import write_table
 from engine.errors import Problems, UserError
 from engine.inference.decoding import suggest
 from engine.tirads import Feature, Findings, Level, Location, Size
-from stn_viewer.review.case import Lane
-from stn_viewer.review.doubt import Opinion
-from stn_viewer.review.labels import Kind, Stage, Verdict
-from stn_viewer.review.records import ChangedElsewhere
-from stn_viewer.store import label_queue
-from stn_viewer.store.workspace import Workspace
+from stn_viewer.labelling.case import Lane
+from stn_viewer.labelling.labels import Kind, Stage, Verdict
+from stn_viewer.labelling.queue_order import Opinion
+from stn_viewer.labelling.store import queue as label_queue
+from stn_viewer.studies.records import ChangedElsewhere
+from stn_viewer.workspace.workspace import Workspace
 
 TR4 = Findings("solid", "hypoechoic", "wider_than_tall", "smooth", "none")
 

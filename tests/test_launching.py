@@ -11,8 +11,8 @@ from reader import Reader
 from support import images, run_module
 
 from engine.imaging.geometry import Plane
-from stn_viewer.store.layout import DATABASE_FILE
-from stn_viewer.store.workspace import Workspace
+from stn_viewer.workspace.layout import DATABASE_FILE
+from stn_viewer.workspace.workspace import Workspace
 
 TRANS, LONG = Plane
 

@@ -10,7 +10,7 @@ from engine.data.sources import read_dataset
 from engine.data.table import write_table
 from engine.imaging.geometry import Plane
 from engine.tirads import Findings, caption
-from stn_viewer.review.measurement import SizeSource
+from stn_viewer.reading.measurement import SizeSource
 
 TRANSVERSE, LONGITUDINAL = Plane
 

@@ -9,16 +9,16 @@ from hypothesis import strategies as st
 from support import altered_dicom, images
 
 from engine.errors import UserError
-from engine.imaging.files import open_scan
+from engine.imaging.formats.files import open_scan
 from engine.imaging.geometry import Box, Plane
 from engine.imaging.scale import Region, Scale
 from engine.imaging.scan import Scan
 from engine.tirads import Advice, Findings, Size, parse_sizes, volume_ml
-from stn_viewer.review.assessment import assess
-from stn_viewer.review.measurement import Axis, Caliper
-from stn_viewer.review.measuring import calibrated, with_caliper
-from stn_viewer.review.read import Read, ReadView
-from stn_viewer.review.records import Picture
+from stn_viewer.reading.assessment import assess
+from stn_viewer.reading.measurement import Axis, Caliper
+from stn_viewer.reading.measuring import calibrated, with_caliper
+from stn_viewer.reading.read import Read, ReadView
+from stn_viewer.studies.records import Picture
 
 TWO_PANES = Scale((Region(Box(0, 0, 300, 400), (0.1, 0.2)), Region(Box(300, 0, 600, 400), (0.05, 0.05))))
 PICTURES = {

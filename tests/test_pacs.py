@@ -9,9 +9,9 @@ from support import altered_dicom, dicom_errors, free_port, images, program
 
 from engine.errors import UserError
 from engine.imaging.geometry import Box, Plane
-from stn_viewer.exchange.pacs import Pacs
-from stn_viewer.exchange.pacs_settings import PacsSettings, save_settings
-from stn_viewer.exchange.transfers import fetch_study
+from stn_viewer.studies.pacs.client import Pacs
+from stn_viewer.studies.pacs.settings import PacsSettings, save_settings
+from stn_viewer.studies.pacs.transfers import fetch_study
 
 
 def settings_for(port, **others):

@@ -7,7 +7,7 @@ from support import run_module
 from engine.data.phantom.nodule import PhantomNodule, random_nodule
 from engine.data.phantom.render import render
 from engine.data.sources import read_dataset
-from engine.imaging.files import open_scan
+from engine.imaging.formats.files import open_scan
 from engine.imaging.geometry import Plane
 from engine.tirads import Feature, Findings, Location, Size, choices, parts, score
 

@@ -9,18 +9,18 @@ from PIL import Image
 from support import altered_dicom, dicom_errors, images, opened_study, program, run_module, transverse_picture
 
 from engine.errors import UserError
-from engine.imaging.files import open_scan
+from engine.imaging.formats.files import open_scan
 from engine.imaging.geometry import Box, Plane
 from engine.tirads import Advice, Feature, Findings, Location, parse_sizes
-from stn_viewer.exchange.bundle import write_bundle
-from stn_viewer.exchange.structured_report import dicom_objects
-from stn_viewer.exchange.text import report_text
-from stn_viewer.review.follow_up import follow_up
-from stn_viewer.review.read import BIOPSY_RESULTS, Read
-from stn_viewer.review.report import compose
-from stn_viewer.review.signing import blockers
-from stn_viewer.review.study import Notes
-from stn_viewer.store.workspace import Workspace
+from stn_viewer.reading.follow_up import follow_up
+from stn_viewer.reading.read import BIOPSY_RESULTS, Read
+from stn_viewer.reading.signing import blockers
+from stn_viewer.reading.study import Notes
+from stn_viewer.reporting.bundle import write_bundle
+from stn_viewer.reporting.dicom.structured_report import dicom_objects
+from stn_viewer.reporting.text import report_text
+from stn_viewer.reporting.wording import compose
+from stn_viewer.workspace.workspace import Workspace
 
 TR3 = Findings("solid", "isoechoic", "wider_than_tall", "smooth", "none")
 TR4 = replace(TR3, echogenicity="hypoechoic")

@@ -4,11 +4,11 @@ from hypothesis import strategies as st
 
 from engine.imaging.geometry import Box, Plane
 from engine.tirads import Feature, Size
-from stn_viewer.review.box_editing import Grip, dragged, grip_at
-from stn_viewer.review.history import History
-from stn_viewer.review.open_read import OpenRead
-from stn_viewer.review.planes import assign_planes
-from stn_viewer.review.read import Read
+from stn_viewer.reading.history import History
+from stn_viewer.reading.open_read import OpenRead
+from stn_viewer.reading.read import Read
+from stn_viewer.studies.planes import assign_planes
+from stn_viewer.ui.viewer.box_editing import Grip, dragged, grip_at
 
 BOUNDS = Box(0, 0, 200, 150)
 boxes = st.builds(

@@ -15,14 +15,15 @@ from onnx import numpy_helper
 from engine.assets import starter_folder
 from engine.data.sources import read_dataset
 from engine.imaging.crop import Preprocessing
-from engine.inference import choosing, graph_files, onnx_runtime, preparing
 from engine.inference import predictor as predicting
-from engine.inference.fidelity import CHECK_SEEDS, phantom_crops
-from engine.inference.graph_files import GraphFiles
-from engine.inference.manifest import read_manifest
-from engine.inference.plan import Plan
+from engine.inference.onnx_build import preparing
 from engine.inference.predictor import Predictor
-from engine.inference.runtime import Stage
+from engine.inference.runtimes import choosing, graph_files, onnx_runtime
+from engine.inference.runtimes.fidelity import CHECK_SEEDS, phantom_crops
+from engine.inference.runtimes.graph_files import GraphFiles
+from engine.inference.runtimes.plan import Plan
+from engine.inference.runtimes.runtime import Stage
+from engine.model_folder.manifest import read_manifest
 from engine.models.architecture import Design
 from engine.models.encoder import ViewEncoder
 from engine.models.encoder_spec import DEFAULT_ENCODER, ENCODERS

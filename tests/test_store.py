@@ -16,19 +16,19 @@ from sqlalchemy import create_engine, text
 from support import altered_dicom, free_port, images, opened_study, transverse_picture
 
 from engine.errors import Problems, UserError
-from engine.imaging.files import open_scan
+from engine.imaging.formats.files import open_scan
 from engine.imaging.geometry import Box, Plane
 from engine.tirads import Advice, Findings, Location
 from stn_viewer.demo import fill_demo
-from stn_viewer.review.measurement import Axis, Caliper
-from stn_viewer.review.measuring import with_caliper
-from stn_viewer.review.read import Pole
-from stn_viewer.review.records import ChangedElsewhere, Status
-from stn_viewer.store.layout import DATABASE_FILE
-from stn_viewer.store.schema import LATEST_REVISION, MIGRATIONS
-from stn_viewer.store.tables import Table
-from stn_viewer.store.team import Team, join_team
-from stn_viewer.store.workspace import Workspace
+from stn_viewer.reading.measurement import Axis, Caliper
+from stn_viewer.reading.measuring import with_caliper
+from stn_viewer.reading.read import Pole
+from stn_viewer.studies.records import ChangedElsewhere, Status
+from stn_viewer.workspace.layout import DATABASE_FILE
+from stn_viewer.workspace.schema import LATEST_REVISION, MIGRATIONS
+from stn_viewer.workspace.tables import Table
+from stn_viewer.workspace.team import Team, join_team
+from stn_viewer.workspace.workspace import Workspace
 
 TR4 = Findings("solid", "hypoechoic", "wider_than_tall", "smooth", "none")
 

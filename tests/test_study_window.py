@@ -8,14 +8,14 @@ from PySide6.QtWidgets import QApplication, QScrollArea
 from support import images
 
 from engine.assets import starter_folder
-from engine.imaging.files import open_scan
+from engine.imaging.formats.files import open_scan
 from engine.imaging.geometry import Box, Plane
 from engine.tirads import Findings, Location
 from stn_viewer.demo import fill_demo
-from stn_viewer.review.records import Status
-from stn_viewer.store.workspace import Workspace
-from stn_viewer.ui.comparison import Comparison
-from stn_viewer.ui.thyroid_map import ZOOM
+from stn_viewer.studies.records import Status
+from stn_viewer.ui.reading.thyroid_map import ZOOM
+from stn_viewer.ui.viewer.comparison import Comparison
+from stn_viewer.workspace.workspace import Workspace
 
 TRANS, LONG = Plane
 

@@ -24,12 +24,12 @@ from test_reports import read_study
 
 from engine.assets import starter_folder
 from engine.data.table import read_table
-from stn_viewer.exchange.label_export import export_labels
-from stn_viewer.store.archive import archived_files
-from stn_viewer.store.layout import is_workspace
-from stn_viewer.store.restoring import restore
-from stn_viewer.store.scratch import SCRATCH_PREFIX, scratch_in
-from stn_viewer.store.workspace import Workspace
+from stn_viewer.labelling.export import export_labels
+from stn_viewer.workspace.archive import archived_files
+from stn_viewer.workspace.layout import is_workspace
+from stn_viewer.workspace.restoring import restore
+from stn_viewer.workspace.scratch import SCRATCH_PREFIX, scratch_in
+from stn_viewer.workspace.workspace import Workspace
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="they fork")
 TESTS = Path(__file__).parent

@@ -183,7 +183,9 @@ def test_fitting_is_symmetric_and_survives_forgetting(first, second):
 
 
 def test_rules_and_imaging_load_no_torch():
-    code = "import sys, engine.tirads, engine.imaging.files, engine.imaging.crop; sys.exit('torch' in sys.modules)"
+    code = (
+        "import sys, engine.tirads, engine.imaging.formats.files, engine.imaging.crop; sys.exit('torch' in sys.modules)"
+    )
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 

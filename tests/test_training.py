@@ -19,12 +19,12 @@ from engine.data.sample import Dataset, View
 from engine.data.sources import read_dataset
 from engine.errors import UserError
 from engine.imaging.crop import Frame
-from engine.imaging.files import open_scan
+from engine.imaging.formats.files import open_scan
 from engine.imaging.geometry import Box
 from engine.imaging.suitability import Unsuitable
-from engine.inference.held_out import read_held_out
-from engine.inference.manifest import read_manifest, seen_images
 from engine.inference.predictor import Predictor
+from engine.model_folder.held_out import read_held_out
+from engine.model_folder.manifest import read_manifest, seen_images
 from engine.models.device import best_device
 from engine.models.encoder_spec import encoder_named
 from engine.models.hub import fetch_weights

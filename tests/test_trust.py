@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from engine.inference.decoding import suggest
 from engine.records import Reliability
 from engine.tirads import Findings, Size
-from stn_viewer.review.outline_calipers import calipers_for
-from stn_viewer.review.trust import pivotal_doubt, with_trusted
+from stn_viewer.reading.outline_calipers import calipers_for
+from stn_viewer.reading.trust import pivotal_doubt, with_trusted
 
 HEADS = {
     "composition": {"mixed": 0.1, "solid": 0.9},

@@ -20,9 +20,9 @@ from engine.assets import starter_folder
 from engine.data.sources import read_dataset
 from engine.imaging.geometry import Box, Plane
 from engine.tirads import Feature, Findings, Location, Size
-from stn_viewer.review.measurement import SizeSource
-from stn_viewer.store.layout import DATABASE_FILE
-from stn_viewer.ui.commands import commands
+from stn_viewer.reading.measurement import SizeSource
+from stn_viewer.ui.reading.commands import commands
+from stn_viewer.workspace.layout import DATABASE_FILE
 
 TRANS, LONG = Plane
 BOX = Box(150, 120, 300, 230)

@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 import numpy as np
 
 from engine.errors import UserError, first_line, located
-from engine.imaging.files import open_scan
+from engine.imaging.formats.files import open_scan
 from engine.imaging.geometry import Box
 
 _REFERENCE = re.compile(r"(.+\.(?:png|jpe?g|xml|json))(?:#(\d{1,4}))?", re.IGNORECASE)

@@ -10,7 +10,7 @@ from typing import Any
 from engine.data.annotations import read_xml
 from engine.data.sample import Dataset, Sample, View
 from engine.errors import Problems, located
-from engine.imaging.files import open_scan
+from engine.imaging.formats.files import open_scan
 from engine.imaging.geometry import Box
 from engine.tirads import Feature, Findings
 from engine.tirads.spelling import parse_feature

@@ -12,7 +12,7 @@ from engine.data.groups import fingerprint, group_samples, lookalikes
 from engine.data.sample import Dataset, Sample, View
 from engine.errors import Problems, UserError, located
 from engine.imaging.crop import Frame
-from engine.imaging.files import open_scan
+from engine.imaging.formats.files import open_scan
 from engine.imaging.scan import Pixels, check_one_nodule
 from engine.imaging.suitability import Unsuitable, check_suitable
 from engine.progress import progress

@@ -12,8 +12,8 @@ from engine.evaluation.figures import FEWEST_POINTS, projections
 from engine.evaluation.metrics import Report, measure
 from engine.evaluation.page import Page, colouring
 from engine.imaging.suitability import Unsuitable
-from engine.inference.manifest import seen_images
 from engine.inference.predictor import Predictor
+from engine.model_folder.manifest import seen_images
 from engine.progress import progress
 
 

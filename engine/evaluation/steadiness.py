@@ -13,8 +13,8 @@ from PIL import Image
 from engine.data.sample import Sample, View
 from engine.evaluation.metrics import Estimate, resampling_weights
 from engine.imaging.burn_in import with_calipers
+from engine.imaging.formats.raster import write_png
 from engine.imaging.geometry import Box
-from engine.imaging.raster import write_png
 from engine.imaging.suitability import Unsuitable
 from engine.inference.predictor import Predictor
 from engine.inference.suggestion import Suggestion

@@ -12,12 +12,12 @@ from engine.models.encoder_spec import encoder_named
 from engine.models.hub import fetch_weights
 from engine.progress import progress
 from engine.training.corpus import classes_in, labels_under
+from engine.training.cross_validation import Arrays, run_trials
 from engine.training.job import prepare_job, pretrained_encoder
 from engine.training.model_folder import shareable
 from engine.training.processes import Processes
 from engine.training.recipe import Recipe
 from engine.training.run import Say
-from engine.training.trials import Arrays, run_trials
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from engine.errors import UserError
 from engine.evaluation.figures import FEWEST_POINTS, projections
 from engine.evaluation.metrics import measure_tested
 from engine.evaluation.page import Page
-from engine.imaging.files import open_scan
+from engine.imaging.formats.files import open_scan
 from engine.models.classes import classes_for
 from engine.models.text import embed_captions
 from engine.tirads import caption

@@ -15,7 +15,7 @@ from transformers import logging as transformers_logging
 from engine.data.sample import LEVEL, View
 from engine.errors import UserError, first_line
 from engine.imaging.crop import Frame, Preprocessing
-from engine.imaging.files import open_scan
+from engine.imaging.formats.files import open_scan
 from engine.tirads import DESCRIPTORS, Feature
 
 _PREAMBLE = "This is an ultrasound image of a thyroid nodule, with its views side by side."

@@ -7,10 +7,10 @@ from engine.imaging.geometry import Box, Point
 from engine.imaging.panes import find_panes, pane_at
 from engine.imaging.suitability import Unsuitable, check_suitable, check_ultrasound
 from engine.imaging.windows import Hint, Outline, ellipse_in, hint_maps, patches_in, shrunk, to_cells
-from engine.inference.manifest import FinderSpec, Manifest
-from engine.inference.runtime import Floats, Runtime, Stage
+from engine.inference.runtimes.runtime import Floats, Runtime, Stage
 from engine.inference.suggestion import Proposal
 from engine.inference.viewing import check_may_judge
+from engine.model_folder.manifest import FinderSpec, Manifest
 
 CLOSER = 0.3  # of a box's sides, added around it for the second look
 _MOST_IN_A_PANE = 3

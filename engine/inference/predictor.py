@@ -13,19 +13,19 @@ from engine.errors import UserError
 from engine.imaging.geometry import Plane
 from engine.imaging.scan import check_one_nodule
 from engine.imaging.suitability import Unsuitable
-from engine.inference.choosing import Opening, Preference
 from engine.inference.decoding import suggest
-from engine.inference.manifest import read_manifest
-from engine.inference.runtime import Floats, Runtime, Stage, Tell
+from engine.inference.runtimes.choosing import Opening, Preference
+from engine.inference.runtimes.runtime import Floats, Runtime, Stage, Tell
 from engine.inference.suggestion import Suggestion
 from engine.inference.viewing import Viewer, check_may_judge
+from engine.model_folder.manifest import read_manifest
 from engine.threads import worked_ahead
 from engine.tirads import Feature
 
 _CLOSE_CALL = 0.015
 
 
-class Judged(NamedTuple):
+class HeadOutputs(NamedTuple):
     """The heads' outputs for a batch of nodules."""
 
     embeddings: Floats
@@ -90,7 +90,7 @@ class Predictor:
                 except UserError as error:
                     yield error
 
-    def judge(self, views: Sequence[View], *, rough: bool = False) -> Judged:
+    def judge(self, views: Sequence[View], *, rough: bool = False) -> HeadOutputs:
         used = self.usable(views)
         judged = self._judge_with(self.viewer, used)
         if not rough and judged.is_close_call and (exact := self.exact_viewer()):
@@ -104,14 +104,14 @@ class Predictor:
                 self._exact_viewer = Viewer(self.manifest, self.runtime.exact(), self.viewer)
             return self._exact_viewer
 
-    def _judge_with(self, viewer: Viewer, used: Sequence[View]) -> Judged:
+    def _judge_with(self, viewer: Viewer, used: Sequence[View]) -> HeadOutputs:
         return self.heads(np.array([[each.vector for each in viewer.encode(used)]]), used)
 
-    def heads(self, vectors: Floats, views: Sequence[View]) -> Judged:
+    def heads(self, vectors: Floats, views: Sequence[View]) -> HeadOutputs:
         """`vectors` are nodules x views x width."""
         planes = np.array([[[view.plane is each for each in Plane] for view in views]] * len(vectors), np.float32)
         embeddings, strangeness, *probabilities = self.runtime.run(Stage.HEADS, vectors, planes)
-        return Judged(embeddings, strangeness, dict(zip(self.manifest.classes, probabilities, strict=True)))
+        return HeadOutputs(embeddings, strangeness, dict(zip(self.manifest.classes, probabilities, strict=True)))
 
     def usable(self, views: Sequence[View]) -> list[View]:
         frames, preprocessing = [self.viewer.frame(view) for view in views], self.manifest.preprocessing

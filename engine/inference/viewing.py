@@ -12,11 +12,11 @@ from engine.data.sample import View
 from engine.errors import located
 from engine.imaging.crop import Frame
 from engine.imaging.echo_statistics import echo_statistics
-from engine.imaging.files import open_scan
+from engine.imaging.formats.files import open_scan
 from engine.imaging.geometry import Box
 from engine.imaging.suitability import Unsuitable, check_suitable
-from engine.inference.manifest import Manifest
-from engine.inference.runtime import Floats, Runtime, Stage
+from engine.inference.runtimes.runtime import Floats, Runtime, Stage
+from engine.model_folder.manifest import Manifest
 
 
 class Encoded(NamedTuple):

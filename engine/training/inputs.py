@@ -10,7 +10,7 @@ from torch import Tensor
 from engine.data.sample import View
 from engine.imaging.crop import Frame
 from engine.imaging.echo_statistics import STATISTIC_COUNT
-from engine.imaging.files import open_scan
+from engine.imaging.formats.files import open_scan
 from engine.imaging.geometry import Box
 from engine.models.encoder import ViewEncoder
 from engine.models.tuned_end import TunedEnd

@@ -7,14 +7,14 @@ from pathlib import Path
 from safetensors.torch import save
 
 from engine.data.sample import Dataset
-from engine.evaluation.card import model_card
 from engine.evaluation.detection import Detection
 from engine.evaluation.metrics import Report
 from engine.evaluation.steadiness import Steadiness
 from engine.files import sha256
-from engine.inference.held_out import HELD_OUT_FILE, HeldOut
-from engine.inference.loading import Networks
-from engine.inference.manifest import (
+from engine.model_folder.card import model_card
+from engine.model_folder.held_out import HELD_OUT_FILE, HeldOut
+from engine.model_folder.loading import Networks
+from engine.model_folder.manifest import (
     CARD_FILE,
     MANIFEST_FILE,
     METRICS_FILE,

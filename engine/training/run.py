@@ -16,13 +16,14 @@ from engine.data.survey import Survey, survey_labelled
 from engine.evaluation.metrics import Report
 from engine.evaluation.steadiness import Steadiness, measure_steadiness
 from engine.files import fingerprint_of, publish
-from engine.inference.loading import Networks
-from engine.inference.manifest import seen_images
 from engine.inference.predictor import Predictor
-from engine.inference.stages import stages_of
-from engine.inference.torch_runtime import TorchRuntime
+from engine.inference.runtimes.stages import stages_of
+from engine.inference.runtimes.torch_runtime import TorchRuntime
+from engine.model_folder.loading import Networks
+from engine.model_folder.manifest import seen_images
 from engine.models.cmcnet import Ensemble
 from engine.progress import progress
+from engine.training.cross_validation import Arrays, held_out, run_trials
 from engine.training.ensembling import fit_ensemble
 from engine.training.familiar_range import fit_familiarity
 from engine.training.finder.run import train_finder
@@ -30,7 +31,6 @@ from engine.training.job import Job, data_fingerprint, prepare_job, pretrained_e
 from engine.training.model_folder import describe_data, write_figures, write_lists, write_model
 from engine.training.processes import Processes
 from engine.training.recipe import Recipe
-from engine.training.trials import Arrays, held_out, run_trials
 from engine.training.warm_start import load_start
 from engine.training.work_folder import claimed
 

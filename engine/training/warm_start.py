@@ -6,8 +6,8 @@ from typing import NamedTuple
 import torch
 
 from engine.errors import UserError
-from engine.inference.loading import Networks, load_networks
-from engine.inference.manifest import SEEN_BY_FINDER_FILE, Manifest, read_manifest, seen_images
+from engine.model_folder.loading import Networks, load_networks
+from engine.model_folder.manifest import SEEN_BY_FINDER_FILE, Manifest, read_manifest, seen_images
 from engine.models.architecture import Design
 from engine.models.classes import Classes
 from engine.models.cmcnet import CMCNet, Ensemble

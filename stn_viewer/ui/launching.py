@@ -5,14 +5,14 @@ from pathlib import Path
 
 from PySide6.QtCore import QTimer
 
-from engine.imaging.files import open_scan
+from engine.imaging.formats.files import open_scan
 from engine.imaging.geometry import Plane
 from engine.imaging.scan import check_one_nodule
-from stn_viewer.review.planes import assign_planes
-from stn_viewer.review.records import Picture
-from stn_viewer.store.arrivals import readable
-from stn_viewer.store.unpacking import are_views
-from stn_viewer.ui.main_window import MainWindow
+from stn_viewer.studies.planes import assign_planes
+from stn_viewer.studies.records import Picture
+from stn_viewer.studies.staging import readable
+from stn_viewer.studies.unpacking import are_views
+from stn_viewer.ui.reading.main_window import MainWindow
 
 
 def launch(window: MainWindow, paths: Sequence[Path], model: Path | None, failed: Callable[[str], None]) -> None:

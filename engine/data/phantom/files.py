@@ -15,8 +15,8 @@ from engine.data.phantom.render import REGION, PhantomView, render
 from engine.data.sample import Sample, View
 from engine.data.sources import TABLE_NAME
 from engine.data.table import write_table
+from engine.imaging.formats.raster import write_png
 from engine.imaging.geometry import Plane
-from engine.imaging.raster import write_png
 from engine.imaging.scan import SYNTHETIC_MARK
 from engine.threads import worked_ahead
 from engine.tirads import score

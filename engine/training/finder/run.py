@@ -8,10 +8,10 @@ from engine.data.splits import FEWEST_PATIENTS
 from engine.data.survey import Survey
 from engine.evaluation.detection import Tally, measure_detection
 from engine.inference.finding import Finder
-from engine.inference.manifest import FinderSpec
-from engine.inference.runtime import Stage
-from engine.inference.stages import EncoderStage
-from engine.inference.torch_runtime import TorchRuntime
+from engine.inference.runtimes.runtime import Stage
+from engine.inference.runtimes.stages import EncoderStage
+from engine.inference.runtimes.torch_runtime import TorchRuntime
+from engine.model_folder.manifest import FinderSpec
 from engine.models.encoder import ViewEncoder
 from engine.progress import progress
 from engine.training.finder.examples import marked_panes, prepare_examples

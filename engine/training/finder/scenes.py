@@ -5,7 +5,7 @@ from pathlib import Path
 
 from engine.data.survey import Survey
 from engine.imaging.crop import Frame
-from engine.imaging.files import open_scan
+from engine.imaging.formats.files import open_scan
 from engine.imaging.geometry import Box
 from engine.imaging.windows import Outline, ellipse_in
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from engine.evaluation.detection import Detection
-from engine.inference.manifest import FinderSpec
+from engine.model_folder.manifest import FinderSpec
 from engine.models.finder import FinderNet
 
 

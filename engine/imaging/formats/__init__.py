@@ -1,0 +1,1 @@
+"""Image file formats, each opened as a `Scan`."""

@@ -1,0 +1,1 @@
+"""Exporting the networks to ONNX, and rewriting the graphs for speed."""

@@ -1,0 +1,1 @@
+"""What runs a model's networks: torch, CUDA graphs or ONNX Runtime."""

@@ -1,0 +1,1 @@
+"""Labelling: the queue, votes, agreement, import and export."""

@@ -1,0 +1,1 @@
+"""The workspace's models: training, comparing and promoting them."""

@@ -1,0 +1,1 @@
+"""Reading a study: findings, measurements, follow-up and signing."""

@@ -1,0 +1,1 @@
+"""The report: its wording, and its text, PDF and DICOM forms."""

@@ -1,1 +1,0 @@
-"""Reads, edits and undo. No Qt and no SQL."""

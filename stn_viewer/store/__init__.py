@@ -1,1 +1,0 @@
-"""The workspace on disk: SQLite, its migrations and the image archive."""

@@ -1,0 +1,1 @@
+"""Patients and their studies: identity, importing, the worklist and the PACS."""

@@ -1,0 +1,1 @@
+"""Querying, retrieving from and storing to a PACS."""

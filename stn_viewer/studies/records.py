@@ -1,0 +1,107 @@
+"""What the store hands to the rest of the app."""
+
+from dataclasses import dataclass, field
+from datetime import date
+from enum import StrEnum
+from pathlib import Path
+
+from engine.errors import UserError
+from engine.imaging.formats.files import open_scan
+from engine.imaging.scan import Identity, Scan
+from stn_viewer.reading.read import Read
+
+MOST_LISTED = 200  # studies in the worklist
+
+
+class ChangedElsewhere(UserError):
+    """Another window saved first."""
+
+    def __init__(self, message: str = "this study was changed in another window, and now shows those changes") -> None:
+        super().__init__(message)
+
+
+@dataclass(frozen=True)
+class Picture:
+    """An archived image, opened."""
+
+    image_id: int
+    name: str
+    path: Path
+    scan: Scan
+
+
+@dataclass(frozen=True)
+class ImageEntry:
+    """An archived image, as the filmstrip lists it."""
+
+    image_id: int
+    name: str
+    path: Path
+    frames: int
+    thumbnail: bytes = field(repr=False)
+
+    @property
+    def sha256(self) -> str:
+        return self.path.name
+
+    def open(self) -> Picture:
+        try:
+            return Picture(self.image_id, self.name, self.path, open_scan(self.path))
+        except UserError as error:
+            raise UserError(
+                f"the workspace's copy of {self.name} is missing or damaged; open the original again to restore it"
+            ) from error
+
+
+class Status(StrEnum):
+    UNREAD = "unread"
+    STARTED = "in progress"
+    SIGNED = "signed"
+
+
+@dataclass(frozen=True)
+class StudySummary:
+    """A line of the worklist."""
+
+    study_id: int
+    identity: Identity
+    first_file: str
+    synthetic: bool
+    status: Status
+
+    @property
+    def title(self) -> str:
+        return display_name(self.identity) or self.first_file
+
+
+def display_name(identity: Identity) -> str:
+    # A name has up to three spellings, any of which may be blank.
+    family, *given = next(filter(None, identity.name.split("=")), "").split("^")
+    return ", ".join(part for part in (family, " ".join(given).strip()) if part) or identity.patient_id
+
+
+@dataclass(frozen=True)
+class Prior:
+    """A nodule as it was read in an earlier study of the same patient."""
+
+    nodule_id: int
+    study_id: int
+    number: int
+    study_date: date
+    read: Read
+
+
+@dataclass
+class Imported:
+    total: int
+    looked_at: int = 0
+    added: int = 0
+    already_there: int = 0
+    study_ids: list[int] = field(default_factory=list)
+    failures: list[str] = field(default_factory=list)
+
+    def absorb(self, other: "Imported") -> None:
+        self.added += other.added
+        self.already_there += other.already_there
+        self.study_ids += other.study_ids
+        self.failures += other.failures

@@ -1,0 +1,1 @@
+"""The report's panel and dialogs."""

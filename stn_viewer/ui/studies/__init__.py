@@ -1,0 +1,1 @@
+"""The worklist, and the dialogs for patients and studies."""

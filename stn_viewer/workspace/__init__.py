@@ -1,0 +1,1 @@
+"""The workspace: its database, image archive, users, backups and checks."""
