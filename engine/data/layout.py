@@ -24,8 +24,8 @@ COLUMNS = (
     "size_mm",
 )
 UNPLACED = tuple(f"view{number}" for number in range(1, 13))  # views whose plane is not known
-_NAMED = (*map(str, COLUMNS), "trans_frame", "long_frame")
-_KNOWN = (*_NAMED, *(f"{prefix}_{part}" for prefix in UNPLACED for part in ("image", "box", "frame")))
+_NAMED = (*map(str, COLUMNS), "outcome", "trans_frame", "long_frame", "trans_outline", "long_outline")
+_KNOWN = (*_NAMED, *(f"{prefix}_{part}" for prefix in UNPLACED for part in ("image", "box", "frame", "outline")))
 _OTHER_NAMES = {
     "id": ("nodule id",),
     "patient": ("patient id",),
@@ -33,6 +33,8 @@ _OTHER_NAMES = {
     "trans_box": ("transverse box",),
     "long_image": ("longitudinal image",),
     "long_box": ("longitudinal box",),
+    "view1_image": ("image",),
+    "view1_box": ("box", "mask"),
     "margin": ("margins",),
     "foci": ("echogenic foci",),
 }
@@ -78,7 +80,8 @@ class Layout:
                         f"the header has {count or 'no'} columns named {heading!r}, which is mapped to {column}"
                     )
             positions[column] = [names.index(squash(heading)) for heading in headings]
-        if missing := [column for column in ("id", *required) if column not in positions]:
+        named_by_image = "id" not in positions and any(column.endswith("_image") for column in positions)
+        if missing := [column for column in (*["id"] * (not named_by_image), *required) if column not in positions]:
             raise UserError(
                 f"the header has no column named {missing[0]}; say which with --column {missing[0]}=HEADING"
             )

@@ -1,9 +1,10 @@
 """One nodule as training and prediction take it, whatever it was read from."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from engine.data.outcome import Outcome
 from engine.imaging.geometry import Box, Plane, Point
 from engine.tirads import Feature, Findings, Level, Location, Size, score
 
@@ -35,6 +36,8 @@ class Sample:
     location: Location | None = None
     level: Level | None = None
     size: Size | None = None
+    outcome: Outcome | None = None
+    extra: Mapping[str, str] = field(default_factory=dict, hash=False)  # the user's own columns, by heading
 
     @property
     def labels(self) -> dict[str, str]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from datetime import date
+from datetime import date, time
 
 import numpy as np
 from numpy.typing import NDArray
@@ -47,6 +47,19 @@ class Identity:
         return self.patient_id == other.patient_id != "" or self.study_uid == other.study_uid != ""
 
 
+@dataclass(frozen=True)
+class StudyDetails:
+    """What a DICOM header says of the examination. Blank where it says nothing."""
+
+    sex: str = ""  # F, M or O
+    accession: str = ""
+    referrer: str = ""  # as DICOM writes a name: Family^Given
+    institution: str = ""
+    indication: str = ""
+    description: str = ""
+    study_time: time | None = None
+
+
 class NoImage(UserError):
     """A sound DICOM file of another kind, such as a report."""
 
@@ -72,6 +85,7 @@ class Scan:
     scale: Scale = field(default_factory=Scale)
     header_aspect: float = 1.0
     identity: Identity = field(default_factory=Identity)
+    details: StudyDetails = field(default_factory=StudyDetails)
     modality: str = ""
     description: str = ""
     synthetic: bool = False

@@ -13,6 +13,7 @@ from pydicom.pixels import apply_color_lut, get_decoder, pixel_array
 from engine.errors import UserError
 from engine.imaging.formats.dicom_header import (
     read_aspect,
+    read_details,
     read_frame_ms,
     read_identity,
     read_order,
@@ -54,6 +55,7 @@ def read_dicom(path: Path) -> Scan:
         scale=read_scale(header, Box(0, 0, header.Columns, header.Rows)),
         header_aspect=read_aspect(header),
         identity=read_identity(header),
+        details=read_details(header),
         modality=text_of(header, "Modality"),
         description=f"{text_of(header, 'SeriesDescription')} {text_of(header, 'ImageComments')}".strip(),
         synthetic=text_of(header, "Manufacturer") == SYNTHETIC_MARK,

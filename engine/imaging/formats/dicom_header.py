@@ -1,7 +1,7 @@
 """Identity and scale from a DICOM header."""
 
 import math
-from datetime import date
+from datetime import date, time
 from typing import Any
 
 from pydicom import Dataset
@@ -10,8 +10,15 @@ from pydicom.uid import SecondaryCaptureImageStorage
 
 from engine.imaging.geometry import Box
 from engine.imaging.scale import Region, Scale
-from engine.imaging.scan import Identity
+from engine.imaging.scan import Identity, StudyDetails
 
+_INDICATIONS = (
+    "ReasonForTheRequestedProcedure",
+    "ReasonForStudy",
+    "ReasonForVisit",
+    "AdmittingDiagnosesDescription",
+    "AdditionalPatientHistory",
+)
 _TISSUE_2D = 1
 _CENTIMETRES = 3
 _PLAUSIBLE_MM_PER_PX = (0.001, 5.0)
@@ -19,7 +26,8 @@ _MOST_STRETCH = 10  # a pixel's long side over its short one
 
 
 def text_of(header: Dataset, keyword: str) -> str:
-    return str(header.get(keyword) or "").strip()
+    value = header.get(keyword) or ""
+    return (", ".join(map(str, value)) if isinstance(value, MultiValue) else str(value)).strip()
 
 
 def read_identity(header: Dataset) -> Identity:
@@ -31,6 +39,31 @@ def read_identity(header: Dataset) -> Identity:
         study_uid=text_of(header, "StudyInstanceUID"),
         study_date=_date(text_of(header, "StudyDate")),
     )
+
+
+def read_details(header: Dataset) -> StudyDetails:
+    sources = [header, *(header.get("RequestAttributesSequence") or ())]
+
+    def first(*keywords: str) -> str:
+        return next((text for keyword in keywords for source in sources if (text := text_of(source, keyword))), "")
+
+    sex = text_of(header, "PatientSex").upper()[:1]
+    return StudyDetails(
+        sex=sex if sex in ("F", "M", "O") else "",
+        accession=first("AccessionNumber"),
+        referrer=first("ReferringPhysicianName").rstrip("^= ") or first("RequestingPhysician").rstrip("^= "),
+        institution=text_of(header, "InstitutionName"),
+        indication=first(*_INDICATIONS),
+        description=first("StudyDescription", "RequestedProcedureDescription"),
+        study_time=_time(text_of(header, "StudyTime")),
+    )
+
+
+def _time(text: str) -> time | None:
+    try:
+        return time.fromisoformat(text.replace(":", "").partition(".")[0])
+    except ValueError:
+        return None
 
 
 def _date(text: str) -> date | None:
