@@ -1,4 +1,4 @@
-"""Score a label table by ACR TI-RADS. Writes CSV: id,points,level,advice."""
+"""Score a label table by a risk system. Writes CSV: id,points,level,advice."""
 
 import argparse
 import csv
@@ -7,25 +7,34 @@ from pathlib import Path
 
 from engine import cli
 from engine.data.table import for_spreadsheet, read_table
-from engine.tirads import Feature, recommend, score
+from engine.errors import Problems, UserError
+from engine.tirads import Feature
+from engine.tirads.systems import ACR, SYSTEMS
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m engine.score", description=__doc__)
     parser.add_argument("table", type=Path)
+    parser.add_argument("--system", type=str.lower, choices=list(SYSTEMS), default=ACR.key, help="(default: acr)")
     cli.add_layout_options(parser)
     options = parser.parse_args()
 
-    samples = read_table(options.table, cli.layout_of(options), required=[Feature.COMPOSITION])
+    system, problems = SYSTEMS[options.system], Problems()
+    samples = read_table(options.table, cli.layout_of(options), required=[Feature.COMPOSITION], problems=problems)
+    if not samples:
+        problems.raise_any()
     writer = csv.writer(sys.stdout, lineterminator="\n")
     writer.writerow(["id", "points", "level", "advice"])
     for sample in samples:
-        result = score(sample.findings)
-        advised = recommend(result, sample.size)
-        if advised is None:
+        result = system.assess({str(feature): value for feature, value in sample.findings.known().items()}, sample.size)
+        if result.missing and result.advice is None:
             cli.say(f"{sample.origin}: not scored, for want of {', '.join(result.missing)}")
-        name = for_spreadsheet(sample.id)
-        writer.writerow([name, result.points if result.level else "", result.level, advised and advised.advice])
+        points, level = (result.points, result.category.name) if result.category else (None, None)
+        writer.writerow([for_spreadsheet(sample.id), points, level, result.advice])
+    for problem in problems.found[:-1]:
+        cli.say(f"error: {problem}")
+    if problems.found:
+        raise UserError(problems.found[-1])
 
 
 if __name__ == "__main__":

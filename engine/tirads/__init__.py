@@ -1,4 +1,4 @@
-"""ACR TI-RADS (Tessler et al., J Am Coll Radiol 2017), in pure Python."""
+"""The rules for thyroid nodules, in pure Python: ACR's lexicon, the risk systems, sizes and follow-up."""
 
 from engine.tirads.advice import Advice, Recommendation, prioritise, rank, recommend, years_to_next_scan
 from engine.tirads.caption import caption
@@ -15,7 +15,8 @@ from engine.tirads.descriptors import (
 )
 from engine.tirads.growth import Growth, growth
 from engine.tirads.scoring import Level, Score, counts_other_features, level_of, score
-from engine.tirads.size import Size, parse_sizes, shape_of, volume_ml
+from engine.tirads.size import Size, shape_of, volume_ml
+from engine.tirads.typed_sizes import parse_sizes
 
 # Recorded in signed reports. Raise it whenever a level or advice could change.
 RULES_VERSION = "ACR TI-RADS 2017, rules 1"

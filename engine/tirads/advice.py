@@ -14,6 +14,7 @@ Key = TypeVar("Key")
 class Advice(StrEnum):
     NONE = "none"
     FOLLOW = "follow"
+    CONSIDER = "consider"  # the guideline leaves FNA open
     FNA = "fna"
     SIZE_NEEDED = "size_needed"
     CONFLICT = "conflict"

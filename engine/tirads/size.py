@@ -43,15 +43,6 @@ class Size:
         return f"{self.tenths // 10}.{self.tenths % 10}"
 
 
-def parse_sizes(text: str) -> list[Size]:
-    """Up to three, as a sonographer writes them: "12 x 8 x 15" or "1.2 × 0.8 cm". A last unit serves them all."""
-    words = [word.strip() for word in re.split(r"[x×*]", text.lower())]
-    if len(words) > 3 or not all(words):
-        raise UserError(f"{text!r} is not a size; give one to three, such as 12 x 8 x 15")
-    unit = "cm" if words[-1].endswith("cm") else ""
-    return [Size.parse(word if word.endswith("m") else word + unit) for word in words]
-
-
 def volume_ml(diameters: Iterable[Size]) -> float:
     """Of an ellipsoid."""
     return math.pi / 6 * math.prod(size.tenths / 100 for size in diameters)

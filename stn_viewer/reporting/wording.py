@@ -11,6 +11,11 @@ from stn_viewer.reading.study import Notes, OpenStudy, ReportedNodule, Section
 from stn_viewer.studies.records import StudySummary, display_name
 
 OVERRIDES = {Advice.NONE: "No FNA or follow-up", Advice.FOLLOW: "Follow-up", Advice.FNA: "FNA"}
+_GROWTH = {
+    Growth.NONE: "no significant growth",
+    Growth.BY_DIAMETERS: "growth of 20% and 2 mm in at least two dimensions",
+    Growth.BY_VOLUME: "growth of 50% in volume alone",
+}
 _SOURCES = {SizeSource.TYPED: "typed", SizeSource.BOX: "confirmed from the box", SizeSource.CALIPER: "calipers"}
 
 
@@ -74,7 +79,7 @@ def comparison(course: FollowUp) -> str:
         score(prior.read.findings).level,
         dimensions(prior.read) if confirmed_size(prior.read) else "size not recorded",
     ]
-    verdict = course.growth or "growth cannot be judged without three dimensions on both"
+    verdict = _GROWTH[course.growth] if course.growth else "growth cannot be judged without three dimensions on both"
     rose = " The level has risen." if course.level_rose else ""
     return f"On {prior.study_date} it was {', '.join(filter(None, then))}. Since then: {verdict}.{rose}"
 
