@@ -210,3 +210,15 @@ def test_totals_match_the_radiologists_own(real_data):
             agreeing.append(score(findings).points == theirs)
     assert len(agreeing) > 1200
     assert agreeing.count(False) <= 2  # two solid nodules there have 0 and 1 for composition
+
+
+@pytest.mark.parametrize(
+    ("feature", "text", "value"),
+    [
+        (Feature.COMPOSITION, "Composition cannot be determined", "undetermined"),
+        (Feature.MARGIN, "smooth margins", "smooth"),
+        (Feature.MARGIN, "Margin: cannot be assessed", "undetermined"),
+    ],
+)
+def test_a_descriptor_may_name_its_feature(feature, text, value):
+    assert parse_feature(feature, text) == value

@@ -19,7 +19,7 @@ def squash(text: str) -> str:
     return re.sub(r"[\W_]+", "", normalize("NFKC", text).casefold())
 
 
-_UNDETERMINED = "cannot be determined|cannot determine|cannot tell|can't classify|indeterminate"
+_UNDETERMINED = "cannot be determined|cannot be assessed|cannot determine|cannot tell|can't classify|indeterminate"
 _SYNONYMS = {
     Feature.COMPOSITION: {
         "cystic": "cyst|cystic or almost completely cystic",
@@ -96,7 +96,7 @@ _LOCATIONS = {squash(spelling): location for location in Location for spelling i
 def parse_feature(feature: Feature, text: str, numbers: Numbers | None = None) -> str:
     if number := re.fullmatch(r"(\d{1,3})(?:[.,]0+)?", text.strip()):
         return _from_number(feature, int(number[1]), numbers)
-    if value := _SPELLINGS[feature].get(squash(text)):
+    if value := _SPELLINGS[feature].get(squash(text)) or _SPELLINGS[feature].get(_without_name(feature, text)):
         return value
     if feature is Feature.FOCI:
         kinds = [_SPELLINGS[feature].get(squash(part), "") for part in re.split(r"[+,;|&]|\band\b", text.lower())]
@@ -106,6 +106,11 @@ def parse_feature(feature: Feature, text: str, numbers: Numbers | None = None) -
             return join_foci(kinds)
         raise UserError(f"{text!r} is not none, or any of {', '.join(FOCUS_KINDS)} joined by +")
     raise UserError(f"{text!r} is not one of {', '.join(choices(feature))}")
+
+
+def _without_name(feature: Feature, text: str) -> str:
+    """Templates repeat it, as in "smooth margins" and "composition cannot be determined"."""
+    return squash(re.sub(rf"\b{feature}s?\b", "", text.lower().replace("_", " ")))
 
 
 def _from_number(feature: Feature, number: int, numbers: Numbers | None) -> str:
