@@ -83,14 +83,14 @@ def test_bad_files_get_a_plain_message(view, tmp_path):
             open_scan(path)
 
 
-def test_oversized_images_and_video_are_refused(view, tmp_path):
+def test_oversized_images_and_damaged_video_are_refused(view, tmp_path):
     with pytest.raises(UserError, match="25 megapixels"):
         open_scan(altered_dicom(view.image, tmp_path / "huge.dcm", Rows=60000, Columns=60000))
     video = pydicom.dcmread(view.image)
     video.file_meta.TransferSyntaxUID = pydicom.uid.MPEG4HP41
     video.PixelData = pydicom.encaps.encapsulate([b"\0" * 64])
     video.save_as(tmp_path / "video.dcm")
-    with pytest.raises(UserError, match="MPEG-4"):
+    with pytest.raises(UserError, match="video is damaged"):
         open_scan(tmp_path / "video.dcm")
 
 

@@ -7,6 +7,19 @@ from engine.imaging.geometry import Box, Point
 
 # Scanners often end a region one pixel past the image. Any more means that the image was resized or cropped.
 _OVERHANG_PX = 2
+_PLAUSIBLE_MM_PER_PX = (0.001, 5.0)
+_MOST_STRETCH = 10  # a pixel's long side over its short one
+RESIZED = "the image was resized or cropped after scanning, so its scale cannot be trusted"
+
+
+def is_a_shape(first: float, second: float) -> bool:
+    """A damaged ratio would stretch the image until it filled the memory."""
+    return 0 < first < math.inf and first / _MOST_STRETCH <= second <= first * _MOST_STRETCH
+
+
+def is_plausible(first_mm: float, second_mm: float) -> bool:
+    low, high = _PLAUSIBLE_MM_PER_PX
+    return low <= first_mm <= high and low <= second_mm <= high and is_a_shape(first_mm, second_mm)
 
 
 @dataclass(frozen=True)
@@ -28,8 +41,13 @@ class Scale:
     @classmethod
     def checked(cls, regions: list[Region], image: Box) -> "Scale":
         if any(max(region.box.x1 - image.x1, region.box.y1 - image.y1) > _OVERHANG_PX for region in regions):
-            return cls(why_none="the image was resized or cropped after scanning, so its scale cannot be trusted")
+            return cls(why_none=RESIZED)
         return cls(tuple(regions))
+
+    @classmethod
+    def of_spacing(cls, mm_x: float, mm_y: float, image: Box) -> "Scale":
+        """Converters fill in a spacing of 1 where they know none."""
+        return cls((Region(image, (mm_x, mm_y)),)) if is_plausible(mm_x, mm_y) and max(mm_x, mm_y) < 1 else cls()
 
     @property
     def main(self) -> Region | None:

@@ -1,8 +1,9 @@
 """What the rest of the program knows about an image file."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import date, time
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,7 +22,7 @@ SYNTHETIC_MARK = "STN Viewer synthetic phantom"
 
 @dataclass(frozen=True)
 class Identity:
-    """Whose image it is. All blank for a PNG or JPEG."""
+    """Whose image it is. All blank outside DICOM."""
 
     patient_id: str = ""
     issuer: str = ""
@@ -87,17 +88,15 @@ class Scan:
     identity: Identity = field(default_factory=Identity)
     details: StudyDetails = field(default_factory=StudyDetails)
     modality: str = ""
+    device: str = ""  # maker and model
     description: str = ""
     synthetic: bool = False
-    instance_uid: str = ""  # blank for a PNG or JPEG
+    instance_uid: str = ""  # blank outside DICOM
     order: str = ""  # sorts a study's images as they were acquired
     frame_ms: float = 1000 / 30
 
     def __post_init__(self) -> None:
-        if self.rows * self.cols > MOST_PIXELS:
-            raise UserError(f"the image is {self.cols} x {self.rows}; the limit is {MOST_PIXELS // 10**6} megapixels")
-        if self.frames > MOST_FRAMES:
-            raise UserError(f"the file has {self.frames} frames; the limit is {MOST_FRAMES}")
+        check_extent(self.rows, self.cols, self.frames)
 
     @property
     def bounds(self) -> Box:
@@ -124,6 +123,30 @@ class Scan:
         if inside.is_empty or inside.width * inside.height < 0.8 * box.width * box.height:
             raise UserError(f"the box {box} lies outside the {self.cols} x {self.rows} image")
         return inside
+
+
+def check_extent(rows: int, cols: int, frames: int) -> None:
+    if rows * cols > MOST_PIXELS:
+        raise UserError(f"the image is {cols} x {rows}; the limit is {MOST_PIXELS // 10**6} megapixels")
+    if frames > MOST_FRAMES:
+        raise UserError(f"the file has {frames} frames; the limit is {MOST_FRAMES}")
+
+
+def playable_ms(frame_ms: float) -> float:
+    return min(max(frame_ms, 10), 2000)
+
+
+def spread_frames(frames: int) -> list[int]:
+    """Enough of a loop's frames to judge its brightness."""
+    return np.linspace(0, frames - 1, min(frames, 16)).round().astype(int).tolist()
+
+
+def grey_range(samples: Sequence[NDArray[Any]]) -> tuple[float, float]:
+    """The values to show as black and white. A file may claim 16 bits for data that uses 8, 10 or 12."""
+    low, high = min(float(np.nanmin(each)) for each in samples), max(float(np.nanmax(each)) for each in samples)
+    if low < 0 or (samples[0].dtype.kind == "f" and high <= 1):
+        return low, high
+    return 0, 2 ** max(8, int(high).bit_length()) - 1
 
 
 def to_8_bits(values: NDArray[np.generic], low: float, high: float) -> NDArray[np.uint8]:

@@ -1,5 +1,7 @@
 """DICOM files, decoded one frame at a time."""
 
+import io
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -8,7 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from pydicom import Dataset, dcmread, uid
-from pydicom.pixels import apply_color_lut, get_decoder, pixel_array
+from pydicom.encaps import generate_fragments
+from pydicom.pixels import get_decoder, pixel_array
 
 from engine.errors import UserError
 from engine.imaging.formats.dicom_header import (
@@ -20,9 +23,10 @@ from engine.imaging.formats.dicom_header import (
     read_scale,
     text_of,
 )
+from engine.imaging.formats.dicom_pixels import Renderer
 from engine.imaging.formats.gdcm_process import decode_with_gdcm
 from engine.imaging.geometry import Box
-from engine.imaging.scan import SYNTHETIC_MARK, NoImage, Pixels, Scan, grey_to_rgb, to_8_bits
+from engine.imaging.scan import SYNTHETIC_MARK, NoImage, Pixels, Scan
 
 # Keyed by (implicit VR, little endian).
 _PLAIN_SYNTAXES: dict[tuple[bool | None, bool | None], uid.UID] = {
@@ -31,6 +35,9 @@ _PLAIN_SYNTAXES: dict[tuple[bool | None, bool | None], uid.UID] = {
     (False, False): uid.ExplicitVRBigEndian,
 }
 _NOT_IMAGES = ("SR", "PR", "KO", "DOC")
+# These decoders give whole pixels, whatever PlanarConfiguration says.
+_INTERLEAVED = (*uid.JPEGTransferSyntaxes, *uid.JPEG2000TransferSyntaxes)
+_VIDEO_BLOCK = 16
 
 
 def read_dicom(path: Path) -> Scan:
@@ -46,17 +53,22 @@ def read_dicom(path: Path) -> Scan:
     # Read from the file, a cine loop costs one frame of memory. That reader is stricter, so stills go without it.
     source = path if frames > 1 and syntax not in (None, uid.DeflatedExplicitVRLittleEndian) else header
     header.file_meta.TransferSyntaxUID = syntax = syntax or _PLAIN_SYNTAXES[header.original_encoding]
-    _check_decoder(syntax, header.get("BitsStored") or 8)
+    if syntax in uid.MPEGTransferSyntaxes:
+        frames, decode = _video_frames(header)
+    else:
+        _check_decoder(syntax, header.get("BitsStored") or 8)
+        decode = Renderer(header, frames, partial(_stored_values, path, source, syntax)).render
     scan = Scan(
         rows=header.Rows,
         cols=header.Columns,
-        decode=partial(_decode, path, source, header),
+        decode=decode,
         frames=frames,
         scale=read_scale(header, Box(0, 0, header.Columns, header.Rows)),
         header_aspect=read_aspect(header),
         identity=read_identity(header),
         details=read_details(header),
         modality=text_of(header, "Modality"),
+        device=f"{text_of(header, 'Manufacturer')} {text_of(header, 'ManufacturerModelName')}".strip(),
         description=f"{text_of(header, 'SeriesDescription')} {text_of(header, 'ImageComments')}".strip(),
         synthetic=text_of(header, "Manufacturer") == SYNTHETIC_MARK,
         instance_uid=text_of(header, "SOPInstanceUID"),
@@ -85,32 +97,27 @@ def _swap_big_endian_palette(header: Dataset) -> None:
             header[keyword].value = np.frombuffer(table, np.uint16).byteswap().tobytes()
 
 
-def _stored_values(path: Path, source: Path | Dataset, syntax: uid.UID, frame: int) -> NDArray[Any]:
+def _video_frames(header: Dataset) -> tuple[int, Callable[[int], Pixels]]:
+    from engine.imaging.formats.video import read_video  # OpenCV is slow to import
+
+    _offsets, *fragments = generate_fragments(header.PixelData)
+    clip = read_video(partial(io.BytesIO, b"".join(fragments)))
+    rows, cols = header.Rows, header.Columns
+    # A stream may be padded to whole blocks. At any other size, the header's regions are not its own.
+    if not (0 <= clip.rows - rows < _VIDEO_BLOCK and 0 <= clip.cols - cols < _VIDEO_BLOCK):
+        raise UserError(f"its video is {clip.cols} x {clip.rows}, but its header says {cols} x {rows}")
+    return clip.frames, lambda frame: np.ascontiguousarray(clip.decode(frame)[:rows, :cols])
+
+
+def _stored_values(path: Path, source: Path | Dataset, syntax: uid.UID, frame: int, raw: bool) -> NDArray[Any]:
     """GDCM comes last, as it needs a process of its own."""
+    options: dict[str, Any] = {"index": frame, "raw": raw}
+    if syntax in _INTERLEAVED:
+        options["planar_configuration"] = 0
     plugins = get_decoder(syntax).available_plugins
     if "gdcm" not in plugins:
-        return pixel_array(source, index=frame)
+        return pixel_array(source, **options)
     for plugin in set(plugins) - {"gdcm"}:
         with suppress(RuntimeError):
-            return pixel_array(source, index=frame, decoding_plugin=plugin)
-    return decode_with_gdcm(path, frame)
-
-
-def _decode(path: Path, source: Path | Dataset, header: Dataset, frame: int) -> Pixels:
-    values = _stored_values(path, source, header.file_meta.TransferSyntaxUID, frame)  # YBR comes back as RGB already
-    photometric = text_of(header, "PhotometricInterpretation")
-    if photometric == "PALETTE COLOR":
-        colours = apply_color_lut(values, header)[..., :3]
-        return (colours >> (header.RedPaletteColorLookupTableDescriptor[2] - 8)).astype(np.uint8)
-    if values.dtype != np.uint8:
-        values = to_8_bits(values, *_value_range(header, values))
-    if values.ndim == 3:
-        return np.ascontiguousarray(values)
-    return grey_to_rgb(255 - values if photometric == "MONOCHROME1" else values)
-
-
-def _value_range(header: Dataset, values: NDArray[Any]) -> tuple[float, float]:
-    if values.dtype.kind == "i":
-        return float(values.min()), float(values.max())
-    # A header may claim 16 bits for data that uses 8 or 12.
-    return 0, 2 ** min(header.BitsStored, max(8, int(values.max()).bit_length())) - 1
+            return pixel_array(source, decoding_plugin=plugin, **options)
+    return decode_with_gdcm(path, options)

@@ -2,15 +2,15 @@
 
 import math
 from datetime import date, time
-from typing import Any
+from statistics import median
 
 from pydicom import Dataset
 from pydicom.multival import MultiValue
 from pydicom.uid import SecondaryCaptureImageStorage
 
 from engine.imaging.geometry import Box
-from engine.imaging.scale import Region, Scale
-from engine.imaging.scan import Identity, StudyDetails
+from engine.imaging.scale import Region, Scale, is_a_shape, is_plausible
+from engine.imaging.scan import Identity, StudyDetails, playable_ms
 
 _INDICATIONS = (
     "ReasonForTheRequestedProcedure",
@@ -21,8 +21,6 @@ _INDICATIONS = (
 )
 _TISSUE_2D = 1
 _CENTIMETRES = 3
-_PLAUSIBLE_MM_PER_PX = (0.001, 5.0)
-_MOST_STRETCH = 10  # a pixel's long side over its short one
 
 
 def text_of(header: Dataset, keyword: str) -> str:
@@ -81,52 +79,60 @@ def read_order(header: Dataset) -> str:
 
 
 def read_frame_ms(header: Dataset) -> float:
+    gaps = [gap for gap in numbers_of(header, "FrameTimeVector") if gap > 0]
     rate = _number(header, "RecommendedDisplayFrameRate") or _number(header, "CineRate")
-    return min(max(_number(header, "FrameTime") or 1000 / (rate or 30), 10), 2000)
+    return playable_ms(_number(header, "FrameTime") or (median(gaps) if gaps else 1000 / (rate or 30)))
+
+
+def numbers_of(header: Dataset, keyword: str) -> list[float]:
+    """Empty where the element is absent or malformed."""
+    try:
+        value = header.get(keyword, [])
+        numbers = [float(each) for each in (value if isinstance(value, MultiValue | list) else [value])]
+    except (ValueError, TypeError, OverflowError):
+        return []
+    return numbers if all(map(math.isfinite, numbers)) else []
 
 
 def _number(header: Dataset, keyword: str) -> float:
-    try:
-        value = float(header.get(keyword) or 0)
-    except (ValueError, TypeError, OverflowError):
-        return 0
-    return value if math.isfinite(value) else 0
+    return next(iter(numbers_of(header, keyword)), 0)
+
+
+def functional_groups(header: Dataset, keyword: str) -> list[Dataset]:
+    """Where an enhanced image keeps what others have at the top level: shared, or for each frame."""
+    groups = [header.get(f"{kind}FunctionalGroupsSequence") or () for kind in ("Shared", "PerFrame")]
+    return [item for frames in groups for group in frames for item in group.get(keyword) or ()]
+
+
+def _spacings(header: Dataset) -> list[tuple[float, float]]:
+    """The distinct values of PixelSpacing, each as (y, x)."""
+    sources = functional_groups(header, "PixelMeasuresSequence") or [header]
+    return list(dict.fromkeys(pair for source in sources if (pair := _pair(source, "PixelSpacing"))))
 
 
 def read_scale(header: Dataset, image: Box) -> Scale:
     if items := header.get("SequenceOfUltrasoundRegions"):
         return Scale.checked([region for item in items if (region := _tissue_region(item))], image)
-    spacing = _pair(header.get("PixelSpacing"))
-    # Screen grabs and converters fill in a spacing that describes the screen, or just 1.
-    is_capture = header.get("SOPClassUID") == SecondaryCaptureImageStorage
-    if spacing and _is_plausible(*spacing) and max(spacing) < 1 and not is_capture:
-        return Scale((Region(image, (spacing[1], spacing[0])),))
-    return Scale()
+    # A screen grab's spacing describes the screen. The multi-frame classes extend the plain one's UID.
+    is_capture = f"{header.get('SOPClassUID')}.".startswith(f"{SecondaryCaptureImageStorage}.")
+    if is_capture or not (spacings := _spacings(header)):
+        return Scale()
+    if len(spacings) > 1:
+        return Scale(why_none="its frames have different scales")
+    return Scale.of_spacing(spacings[0][1], spacings[0][0], image)
 
 
 def read_aspect(header: Dataset) -> float:
     """A pixel's height over its width. A region that cannot give millimetres still gives this."""
-    if pair := _pair(header.get("PixelAspectRatio")) or _pair(header.get("PixelSpacing")):
+    if pair := _pair(header, "PixelAspectRatio") or next(iter(_spacings(header)), None):
         return pair[0] / pair[1]
     regions = filter(None, map(_tissue_region, header.get("SequenceOfUltrasoundRegions") or ()))
     return next((region.mm_per_px[1] / region.mm_per_px[0] for region in regions), 1.0)
 
 
-def _pair(value: Any) -> tuple[float, float] | None:
-    if not isinstance(value, MultiValue) or len(value) != 2:
-        return None
-    first, second = (float(number or 0) for number in value)
-    return (first, second) if _is_a_shape(first, second) else None
-
-
-def _is_a_shape(first: float, second: float) -> bool:
-    """A damaged ratio would stretch the image until it filled the memory."""
-    return 0 < first < math.inf and first / _MOST_STRETCH <= second <= first * _MOST_STRETCH
-
-
-def _is_plausible(first_mm: float, second_mm: float) -> bool:
-    low, high = _PLAUSIBLE_MM_PER_PX
-    return low <= first_mm <= high and low <= second_mm <= high and _is_a_shape(first_mm, second_mm)
+def _pair(header: Dataset, keyword: str) -> tuple[float, float] | None:
+    numbers = numbers_of(header, keyword)
+    return (numbers[0], numbers[1]) if len(numbers) == 2 and is_a_shape(*numbers) else None
 
 
 def _tissue_region(item: Dataset) -> Region | None:
@@ -135,7 +141,7 @@ def _tissue_region(item: Dataset) -> Region | None:
         return None
     corners = [item.get(f"RegionLocation{corner}") for corner in ("MinX0", "MinY0", "MaxX1", "MaxY1")]
     mm_x, mm_y = (abs(item.get(f"PhysicalDelta{axis}") or 0) * 10 for axis in "XY")
-    if None in corners or not _is_plausible(mm_x, mm_y):
+    if None in corners or not is_plausible(mm_x, mm_y):
         return None
     x0, y0, x1, y1 = corners
     box = Box(x0, y0, x1 + 1, y1 + 1)  # DICOM's last row and column are inclusive

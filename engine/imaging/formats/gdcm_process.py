@@ -23,12 +23,12 @@ def _child() -> subprocess.Popen[bytes]:
     return child
 
 
-def decode_with_gdcm(path: Path, frame: int) -> NDArray[Any]:
+def decode_with_gdcm(path: Path, options: dict[str, Any]) -> NDArray[Any]:
     with _ONE_AT_A_TIME:
         child = _child()
         assert child.stdin and child.stdout
         try:
-            pickle.dump((path.absolute(), frame), child.stdin)
+            pickle.dump((path.absolute(), options), child.stdin)
             child.stdin.flush()
             answer = pickle.load(child.stdout)
         except (EOFError, OSError, pickle.UnpicklingError):
@@ -44,9 +44,9 @@ def decode_with_gdcm(path: Path, frame: int) -> NDArray[Any]:
 def _serve() -> None:
     """Until the pipe closes, as it does when the parent ends."""
     while True:
-        path, frame = pickle.load(sys.stdin.buffer)
+        path, options = pickle.load(sys.stdin.buffer)
         try:
-            answer: object = pixel_array(path, index=frame, decoding_plugin="gdcm")
+            answer: object = pixel_array(path, decoding_plugin="gdcm", **options)
         except Exception as error:  # the parent explains it
             answer = str(error)
         pickle.dump(answer, sys.stdout.buffer)
