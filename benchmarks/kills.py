@@ -24,8 +24,8 @@ from stn_viewer.reading.store import SNAPSHOT
 from stn_viewer.ui.model.client import ModelClient
 from stn_viewer.ui.reading.desk import Desk
 from stn_viewer.ui.reading.main_window import MainWindow
-from stn_viewer.workspace.scratch import SCRATCH_PREFIX
-from stn_viewer.workspace.tables import ChangeRow
+from stn_viewer.workspace.folders import SCRATCH_PREFIX
+from stn_viewer.workspace.tables.reading import ChangeRow
 from stn_viewer.workspace.workspace import Workspace
 
 MOST_STEPS, LONGEST_DELAY_SECONDS = 24, 0.06  # a little over one study, and over one step

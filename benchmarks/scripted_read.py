@@ -18,7 +18,7 @@ from engine.tirads import Feature, Location
 from stn_viewer.reading.read import ReadView
 from stn_viewer.ui.kit.dialogs import Sheet
 from stn_viewer.ui.reading.main_window import MainWindow
-from stn_viewer.ui.viewer.box_editing import Grip
+from stn_viewer.reading.box_editing import Grip
 
 ANSWERS = dict(zip(Feature, ("solid", "hypoechoic", "wider_than_tall", "smooth", "macro"), strict=True))
 

@@ -24,7 +24,11 @@ from stn_viewer.labelling.case import Lane
 from stn_viewer.labelling.labels import Kind, Stage, Verdict
 from stn_viewer.labelling.store.intake import ImportedLabels
 from stn_viewer.studies.records import Status
-from stn_viewer.workspace.tables import CaseRow, PatientRow, ReportRow, StudyRow, VoteRow
+from stn_viewer.workspace.tables.labelling import CaseRow
+from stn_viewer.workspace.tables.studies import PatientRow
+from stn_viewer.workspace.tables.reading import ReportRow
+from stn_viewer.workspace.tables.studies import StudyRow
+from stn_viewer.workspace.tables.labelling import VoteRow
 from stn_viewer.workspace.team import Team, join_team
 from stn_viewer.workspace.workspace import Workspace
 

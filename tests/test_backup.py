@@ -18,7 +18,7 @@ from stn_viewer import admin
 from stn_viewer.workspace import backup
 from stn_viewer.workspace.layout import DATABASE_FILE
 from stn_viewer.workspace.restoring import restore
-from stn_viewer.workspace.scratch import SCRATCH_PREFIX
+from stn_viewer.workspace.folders import SCRATCH_PREFIX
 from stn_viewer.workspace.team import join_team
 from stn_viewer.workspace.workspace import Workspace
 

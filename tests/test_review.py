@@ -8,7 +8,7 @@ from stn_viewer.reading.history import History
 from stn_viewer.reading.open_read import OpenRead
 from stn_viewer.reading.read import Read
 from stn_viewer.studies.planes import assign_planes
-from stn_viewer.ui.viewer.box_editing import Grip, dragged, grip_at
+from stn_viewer.reading.box_editing import Grip, dragged, grip_at
 
 BOUNDS = Box(0, 0, 200, 150)
 boxes = st.builds(

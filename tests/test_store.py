@@ -26,7 +26,7 @@ from stn_viewer.reading.read import Pole
 from stn_viewer.studies.records import ChangedElsewhere, Status
 from stn_viewer.workspace.layout import DATABASE_FILE
 from stn_viewer.workspace.schema import LATEST_REVISION, MIGRATIONS
-from stn_viewer.workspace.tables import Table
+from stn_viewer.workspace.tables.base import Table
 from stn_viewer.workspace.team import Team, join_team
 from stn_viewer.workspace.workspace import Workspace
 

@@ -28,7 +28,7 @@ from stn_viewer.labelling.export import export_labels
 from stn_viewer.workspace.archive import archived_files
 from stn_viewer.workspace.layout import is_workspace
 from stn_viewer.workspace.restoring import restore
-from stn_viewer.workspace.scratch import SCRATCH_PREFIX, scratch_in
+from stn_viewer.workspace.folders import SCRATCH_PREFIX, scratch_in
 from stn_viewer.workspace.workspace import Workspace
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="they fork")

@@ -31,7 +31,7 @@ from stn_viewer.labelling.deidentify import blanked, box_on_blanked
 from stn_viewer.labelling.labels import Stage, Vote, standing
 from stn_viewer.labelling.store.label_set import Pseudonyms
 from stn_viewer.labelling.test_set import by_patient, is_frozen
-from stn_viewer.workspace.scratch import scratch_in
+from stn_viewer.workspace.folders import scratch_in
 from stn_viewer.workspace.workspace import Workspace
 
 TEST_FOLDER, PROVENANCE_FILE = "frozen-test-set", "provenance.csv"

@@ -1,27 +1,33 @@
 """A size, and where it came from."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
-from engine.imaging.geometry import Plane, Point
+from engine.imaging.geometry import Box, Plane, Point
 from engine.tirads import Size
 
 
 class Axis(StrEnum):
     WIDTH = "width"
-    DEPTH = "depth"
+    DEPTH = "depth"  # on the transverse view, where shape is judged
     LENGTH = "length"
+    LONGITUDINAL_DEPTH = "longitudinal depth"
+    OBLIQUE = "oblique"  # a further line, along no axis
     LARGEST = "largest"  # one typed number, on no stated axis
 
 
 AXES = (Axis.WIDTH, Axis.DEPTH, Axis.LENGTH)
 ACROSS = {Plane.TRANSVERSE: Axis.WIDTH, Plane.LONGITUDINAL: Axis.LENGTH}
+DOWN = {Plane.TRANSVERSE: Axis.DEPTH, Plane.LONGITUDINAL: Axis.LONGITUDINAL_DEPTH}
 
 
 class SizeSource(StrEnum):
     TYPED = "typed"
     BOX = "box"
     CALIPER = "caliper"
+    SCANNER = "scanner"  # its read-out or structured report, taken by the reader
 
 
 @dataclass(frozen=True)
@@ -30,15 +36,20 @@ class Caliper:
     frame: int
     start: Point
     end: Point
+    plane: Plane
 
     @property
     def source(self) -> tuple[int, int]:
         return self.image_id, self.frame
 
-    def axis(self, plane: Plane, pixel_aspect: float) -> Axis:
-        """The one that it runs most nearly along."""
-        across, down = abs(self.end[0] - self.start[0]), abs(self.end[1] - self.start[1]) * pixel_aspect
-        return Axis.DEPTH if down > across else ACROSS[plane]
+    @property
+    def middle(self) -> Point:
+        return (self.start[0] + self.end[0]) / 2, (self.start[1] + self.end[1]) / 2
+
+    def angle(self, pixel_aspect: float) -> float:
+        """In degrees from the horizontal, from 0 to 180."""
+        across, down = self.end[0] - self.start[0], (self.end[1] - self.start[1]) * pixel_aspect
+        return math.degrees(math.atan2(down, across)) % 180
 
 
 @dataclass(frozen=True)
@@ -51,7 +62,17 @@ class Measurement:
 
 @dataclass(frozen=True)
 class Calibration:
-    """A scale that the reader took from the ruler of an image that has none."""
+    """A scale that a reader gave to an image that has none. Every finding on that image shares it."""
 
     image_id: int
     mm_per_px: float  # across
+    pane: Box | None = None  # the half of a split screen that it holds for; None for the whole image
+    ruler_x: float | None = None  # where it was drawn
+
+
+def by_axis(sizes: Sequence[Measurement]) -> dict[Axis, Size]:
+    """The longest of each axis. The longitudinal view's depth is the depth where the transverse view has none."""
+    found = {each.axis: each.size for each in sorted(sizes, key=lambda each: each.size)}
+    if Axis.DEPTH not in found and Axis.LONGITUDINAL_DEPTH in found:
+        found[Axis.DEPTH] = found.pop(Axis.LONGITUDINAL_DEPTH)
+    return {axis: found[axis] for axis in Axis if axis in found}

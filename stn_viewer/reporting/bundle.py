@@ -8,7 +8,7 @@ from stn_viewer.reporting.dicom.structured_report import dicom_objects
 from stn_viewer.reporting.documents import Document
 from stn_viewer.reporting.pdf import report_pdf
 from stn_viewer.reporting.text import report_text
-from stn_viewer.workspace.scratch import scratch_in, writing_to
+from stn_viewer.workspace.folders import scratch_in, writing_to
 
 
 def folder_name(document: Document) -> str:

@@ -11,7 +11,9 @@ from stn_viewer.reporting.store import load_addenda, load_signed
 from stn_viewer.studies.filing import identity_of
 from stn_viewer.studies.records import ImageEntry
 from stn_viewer.workspace.archive import Archive
-from stn_viewer.workspace.tables import ImageRow, ReportRow, StudyRow
+from stn_viewer.workspace.tables.studies import ImageRow
+from stn_viewer.workspace.tables.reading import ReportRow
+from stn_viewer.workspace.tables.studies import StudyRow
 
 
 @dataclass(frozen=True)

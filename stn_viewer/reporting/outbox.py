@@ -6,7 +6,8 @@ from datetime import UTC, datetime
 from sqlalchemy import func, select
 
 from stn_viewer.workspace.database import Database
-from stn_viewer.workspace.tables import AddendumRow, SendingRow
+from stn_viewer.workspace.tables.reading import AddendumRow
+from stn_viewer.workspace.tables.studies import SendingRow
 
 
 @dataclass(frozen=True)

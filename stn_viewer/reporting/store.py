@@ -16,7 +16,8 @@ from stn_viewer.reading.suggestions import SuggestionStore
 from stn_viewer.reporting.wording import compose, patient_lines
 from stn_viewer.studies.records import ChangedElsewhere
 from stn_viewer.workspace.database import Database
-from stn_viewer.workspace.tables import AddendumRow, ReportRow
+from stn_viewer.workspace.tables.reading import AddendumRow
+from stn_viewer.workspace.tables.reading import ReportRow
 
 _NOTES, _SIGNED = TypeAdapter(Notes), TypeAdapter(Signed)
 MOST_CHARACTERS = 10_000

@@ -6,8 +6,10 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from engine.imaging.scan import Identity
+from stn_viewer.studies.records import ImageEntry, Status, StudySummary
 from stn_viewer.studies.staging import Arrival
-from stn_viewer.workspace.tables import ImageRow, NoduleRow, PatientRow, StudyRow
+from stn_viewer.workspace.archive import Archive
+from stn_viewer.workspace.tables.studies import ImageRow, PatientRow, StudyRow
 
 
 def identity_of(study: StudyRow) -> Identity:
@@ -77,6 +79,18 @@ def image_for(session: Session, study_id: int, arrival: Arrival) -> tuple[int, b
     return image.id, True
 
 
-def new_nodule(session: Session, study_id: int) -> NoduleRow:
-    last = session.scalar(select(func.max(NoduleRow.number)).filter_by(study_id=study_id))
-    return NoduleRow(study_id=study_id, number=(last or 0) + 1)
+def summary_of(study: StudyRow) -> StudySummary:
+    return StudySummary(study.id, identity_of(study), study.first_file, study.synthetic, Status(study.status))
+
+
+def load_images(session: Session, archive: Archive, study_id: int) -> dict[int, ImageEntry]:
+    """In the order in which they were acquired."""
+    rows = session.scalars(select(ImageRow).filter_by(study_id=study_id).order_by(ImageRow.position, ImageRow.id))
+    return {
+        row.id: ImageEntry(row.id, row.file_name, archive.path(row.sha256), row.frames, row.thumbnail) for row in rows
+    }
+
+
+def studies_of_patient(session: Session, study: StudyRow) -> Sequence[StudyRow]:
+    """All that are for reading, that one included."""
+    return session.scalars(select(StudyRow).filter_by(patient_id=study.patient_id, purpose="reading")).all()

@@ -3,29 +3,24 @@
 from collections.abc import Callable, Sequence
 from pathlib import Path, PurePosixPath
 
-from sqlalchemy import select
-
 from engine.errors import UserError, located
 from engine.imaging.formats.files import open_scan
+from engine.imaging.geometry import Plane
 from engine.imaging.scan import NoImage, check_one_nodule
-from stn_viewer.reading import store as reads
-from stn_viewer.reading.read import Read, ReadView
 from stn_viewer.studies import filing as studies
 from stn_viewer.studies.planes import assign_planes
 from stn_viewer.studies.records import Imported, StudySummary
 from stn_viewer.studies.staging import all_arriving, arriving, readable
 from stn_viewer.studies.unpacking import Candidate, candidates
-from stn_viewer.workspace.archive import Archive
-from stn_viewer.workspace.database import Database
-from stn_viewer.workspace.tables import ReadRow, ViewRow
+from stn_viewer.workspace.workspace import Workspace
 
 
 class Intake:
-    def __init__(self, database: Database, archive: Archive, reader_id: int) -> None:
-        self._database, self._archive, self._reader_id = database, archive, reader_id
+    def __init__(self, workspace: Workspace) -> None:
+        self._database, self._archive = workspace.database, workspace.archive
 
-    def views(self, paths: Sequence[Path]) -> tuple[int, int | None]:
-        """One nodule's one or two views. Gives their study and their read: a new one, unless they have one already."""
+    def views(self, paths: Sequence[Path]) -> tuple[int, dict[Plane, int]]:
+        """One nodule's one or two views. Gives their study, and the image of each plane."""
         scans = [open_scan(path) for path in paths]
         with located(" and ".join(path.name for path in paths)):
             check_one_nodule(scans[0].identity, scans[-1].identity)
@@ -33,15 +28,7 @@ class Intake:
             planes = assign_planes([f"{arrival.file_name} {arrival.scan.description}" for arrival in arrivals])
             study = studies.study_for(session, arrivals)
             image_ids = [studies.image_for(session, study.id, arrival)[0] for arrival in arrivals]
-            showing = select(ReadRow.id).filter_by(reader_id=self._reader_id).order_by(ReadRow.id)
-            for image_id in image_ids:
-                showing = showing.where(ReadRow.id.in_(select(ViewRow.read_id).filter_by(image_id=image_id)))
-            if (existing := session.scalar(showing)) or reads.is_signed(session, study.id, self._reader_id):
-                return study.id, existing
-            read = Read()
-            for plane, image_id in zip(planes, image_ids, strict=True):
-                read = read.with_view(plane, ReadView(image_id))
-            return study.id, reads.start_read(session, study.id, self._reader_id, read)
+            return study.id, dict(zip(planes, image_ids, strict=True))
 
     def into_study(self, summary: StudySummary, path: Path) -> int:
         """One more image for a study. Gives its id."""

@@ -1,14 +1,12 @@
 """What the store hands to the rest of the app."""
 
 from dataclasses import dataclass, field
-from datetime import date
 from enum import StrEnum
 from pathlib import Path
 
 from engine.errors import UserError
 from engine.imaging.formats.files import open_scan
-from engine.imaging.scan import Identity, Scan
-from stn_viewer.reading.read import Read
+from engine.imaging.scan import Identity, Scan, StudyDetails
 
 MOST_LISTED = 200  # studies in the worklist
 
@@ -54,9 +52,12 @@ class ImageEntry:
 
 
 class Status(StrEnum):
+    RECEIVING = "receiving"
     UNREAD = "unread"
-    STARTED = "in progress"
+    IN_PROGRESS = "in progress"
+    READY = "ready for review"
     SIGNED = "signed"
+    AMENDED = "amended"
 
 
 @dataclass(frozen=True)
@@ -68,6 +69,7 @@ class StudySummary:
     first_file: str
     synthetic: bool
     status: Status
+    details: StudyDetails = field(default_factory=StudyDetails)
 
     @property
     def title(self) -> str:
@@ -78,17 +80,6 @@ def display_name(identity: Identity) -> str:
     # A name has up to three spellings, any of which may be blank.
     family, *given = next(filter(None, identity.name.split("=")), "").split("^")
     return ", ".join(part for part in (family, " ".join(given).strip()) if part) or identity.patient_id
-
-
-@dataclass(frozen=True)
-class Prior:
-    """A nodule as it was read in an earlier study of the same patient."""
-
-    nodule_id: int
-    study_id: int
-    number: int
-    study_date: date
-    read: Read
 
 
 @dataclass

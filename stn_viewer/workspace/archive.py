@@ -7,8 +7,7 @@ from pathlib import Path
 from typing import IO
 
 from engine.files import publish, sync
-from stn_viewer.workspace.access import make_inside, share_like
-from stn_viewer.workspace.scratch import scratch_in
+from stn_viewer.workspace.folders import make_inside, scratch_in, share_like
 
 MOST_BYTES = 4 * 2**30
 

@@ -12,8 +12,8 @@ from engine.progress import progress
 from stn_viewer.labelling.models.registry import ModelRegistry
 from stn_viewer.workspace.archive import Archive, copy_hashing
 from stn_viewer.workspace.database import Database
+from stn_viewer.workspace.folders import scratch_in, writing_to
 from stn_viewer.workspace.layout import DATABASE_FILE, IMAGES_FOLDER, MODELS_FOLDER, SETTINGS_FILES
-from stn_viewer.workspace.scratch import scratch_in, writing_to
 from stn_viewer.workspace.verification import Checked, check_hash, check_structure, checking_image, image_hashes
 
 _IMAGE = re.compile(rf"{IMAGES_FOLDER}/([0-9a-f]{{2}})/\1[0-9a-f]{{62}}")

@@ -14,9 +14,9 @@ from sqlalchemy.orm import Session
 
 from engine.errors import UserError, first_line
 from engine.files import publish
+from stn_viewer.workspace.folders import scratch_in, writing_to
 from stn_viewer.workspace.layout import BACKUPS_FOLDER, DATABASE_FILE
 from stn_viewer.workspace.schema import LATEST_REVISION, replace_rows, revision_of, upgrade
-from stn_viewer.workspace.scratch import scratch_in, writing_to
 
 _LOCK_WAIT_SECONDS = 2
 _ANSWER_WITHIN_SECONDS = 30
@@ -48,9 +48,10 @@ class Database:
         self.engine.dispose()
 
     @contextmanager
-    def transaction(self, *, writing: bool = False) -> Iterator[Session]:
+    def transaction(self, *, writing: bool = False, migrating: bool = False) -> Iterator[Session]:
         try:
-            with Session(self.engine.execution_options(writing=writing)) as session, session.begin():
+            engine = self.engine.execution_options(writing=writing, migrating=migrating)
+            with Session(engine) as session, session.begin():
                 yield session
         except DBAPIError as error:
             raise UserError(f"{self._name}: {_cause(error.orig or error)}") from None
@@ -74,11 +75,12 @@ class Database:
         with self.transaction() as session:
             if self._known_revision(session, may_be_new) == LATEST_REVISION:
                 return
-        with self.transaction(writing=True) as session:
+        with self.transaction(writing=True, migrating=True) as session:
             # Asked again, since another copy of the app may have had the lock first.
             if (revision := self._known_revision(session, may_be_new)) not in ("", LATEST_REVISION):
                 self._set_aside(home, revision)
             upgrade(session.connection(), LATEST_REVISION)
+        self.engine.dispose()  # that connection no longer checks foreign keys
 
     def _known_revision(self, session: Session, may_be_new: bool) -> str:
         if (revision := revision_of(session.connection())) > LATEST_REVISION:
@@ -110,6 +112,8 @@ def _cause(error: BaseException) -> str:
     """PostgreSQL's other fields quote the row, which is patient data."""
     fields = error.args[0] if error.args else None
     if not isinstance(fields, dict):
+        if "SSL" in str(error):
+            return f"no trusted TLS connection could be made ({first_line(error)}); see sslrootcert in the manual"
         return _SQLITE_CAUSES.get(getattr(error, "sqlite_errorcode", 0) & 0xFF) or first_line(error)
     return fields["M"] + ("; give the password in PGPASSWORD, or in the URL" if fields["C"] == "28P01" else "")
 
@@ -128,16 +132,25 @@ def _sqlite(path: Path) -> Engine:
 def _postgresql(url: URL) -> Engine:
     settings = {"timezone": "UTC", "lock_timeout": f"{_LOCK_WAIT_SECONDS}s"}
     arguments: dict[str, Any] = {"timeout": _ANSWER_WITHIN_SECONDS, "startup_params": settings}
-    if authority := url.query.get("sslrootcert"):
-        try:
-            arguments["ssl_context"] = ssl.create_default_context(cafile=str(authority))
-        except OSError as error:
-            raise UserError(f"the certificate {authority} cannot be used ({first_line(error)})") from None
+    arguments["ssl_context"] = _tls(url)
     url = url.set(drivername="postgresql+pg8000", query={}, password=url.password or os.environ.get("PGPASSWORD"))
     engine = create_engine(url, hide_parameters=True, pool_pre_ping=True, connect_args=arguments)
     event.listen(engine, "do_connect", _connect)
     event.listen(engine, "begin", _begin_shared)
     return engine
+
+
+def _tls(url: URL) -> ssl.SSLContext | bool:
+    """Another host must prove who it is, unless the URL waives that."""
+    authority = url.query.get("sslrootcert")
+    on_this_computer = url.host in ("localhost", "127.0.0.1", "::1")
+    mode = url.query.get("sslmode") or ("disable" if on_this_computer and not authority else "verify-full")
+    if mode != "verify-full":
+        return mode == "require"
+    try:
+        return ssl.create_default_context(cafile=str(authority) if authority else None)
+    except OSError as error:
+        raise UserError(f"the certificate {authority} cannot be used ({first_line(error)})") from None
 
 
 def _connect(dialect: Any, _record: Any, arguments: Any, options: Any) -> Any:
@@ -161,5 +174,7 @@ def _configure(connection: Any, _record: Any) -> None:
 
 
 def _begin(connection: Connection) -> None:
+    if connection.get_execution_options().get("migrating"):
+        connection.exec_driver_sql("PRAGMA foreign_keys = OFF")  # SQLite alters a table by making it again
     # A writer that took the lock only at its first write would fail, not wait, if another wrote meanwhile.
     connection.exec_driver_sql("BEGIN IMMEDIATE" if connection.get_execution_options().get("writing") else "BEGIN")

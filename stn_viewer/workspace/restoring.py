@@ -11,13 +11,13 @@ from sqlalchemy.orm import Session
 from engine.errors import UserError, first_line, located
 from engine.files import publish
 from engine.progress import progress
-from stn_viewer.workspace.access import make_inside, share_like
 from stn_viewer.workspace.backup import belongs_in_backup
 from stn_viewer.workspace.database import Database
+from stn_viewer.workspace.folders import SCRATCH_PREFIX, make_inside, scratch_in, share_like, sweep, writing_to
 from stn_viewer.workspace.layout import DATABASE_FILE, IMAGES_FOLDER, MODELS_FOLDER, SETTINGS_FILES
 from stn_viewer.workspace.schema import replace_rows
-from stn_viewer.workspace.scratch import SCRATCH_PREFIX, scratch_in, sweep, writing_to
-from stn_viewer.workspace.tables import CaseRow, ModelRow, StudyRow
+from stn_viewer.workspace.tables.labelling import CaseRow, ModelRow
+from stn_viewer.workspace.tables.studies import StudyRow
 from stn_viewer.workspace.team import Team, load_team
 
 _NEVER = "a restore never overwrites a workspace"

@@ -4,11 +4,10 @@ from pathlib import Path
 
 from sqlalchemy import Connection, MetaData, func, inspect, select, text
 
-from stn_viewer.workspace.tables import Table
-
-LATEST_REVISION = "0004"
+LATEST_REVISION = "0005"
 MIGRATIONS = Path(__file__).parent / "migrations"
 _ROWS_AT_ONCE = 500
+_NOT_COPIED = ("alembic_version", "study_trigrams")
 
 
 def revision_of(connection: Connection) -> str:
@@ -44,5 +43,5 @@ def replace_rows(source: Connection, target: Connection) -> None:
 
 def _tables(connection: Connection) -> MetaData:
     """As they are there, which may be an earlier revision than the code's."""
-    (found := MetaData()).reflect(connection, only=lambda name, _: name in Table.metadata.tables)
+    (found := MetaData()).reflect(connection, only=lambda name, _: not name.startswith(_NOT_COPIED))
     return found

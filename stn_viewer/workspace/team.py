@@ -1,6 +1,5 @@
 """Where a team's database and shared folder are. Without this file, a workspace is one workstation's own."""
 
-import getpass
 from contextlib import closing
 from pathlib import Path
 
@@ -13,7 +12,8 @@ from engine.files import written_whole
 from engine.records import Record
 from stn_viewer.workspace.database import Database
 from stn_viewer.workspace.layout import IMAGES_FOLDER, TEAM_FILE
-from stn_viewer.workspace.tables import ImageRow
+from stn_viewer.workspace.tables.studies import ImageRow
+from stn_viewer.workspace.users import system_account
 
 
 class Team(Record):
@@ -31,14 +31,16 @@ class Team(Record):
             raise UserError("the database's URL should look like postgresql://USER@HOST:5432/NAME")
         if "@" in url.host + url.database:
             raise UserError("write an @ in the database's password as %40")
-        if unknown := set(url.query) - {"sslrootcert"}:
-            raise UserError(f"the database's URL takes sslrootcert, but not {min(unknown)}")
+        if unknown := set(url.query) - {"sslrootcert", "sslmode"}:
+            raise UserError(f"the database's URL takes sslrootcert and sslmode, but not {min(unknown)}")
+        if url.query.get("sslmode") not in (None, "verify-full", "require", "disable"):
+            raise UserError("sslmode can be verify-full, require or disable")
         return url
 
     @property
     def reader(self) -> str:
         """Two people stay two readers even if they share a database login, or an account's name."""
-        account, login = getpass.getuser(), self.url.username
+        account, login = system_account(), self.url.username
         return account if account == login else f"{login} ({account})"
 
     def shared_folder(self) -> Path:

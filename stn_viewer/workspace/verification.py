@@ -18,7 +18,8 @@ from stn_viewer.studies.filing import identity_of
 from stn_viewer.studies.records import display_name
 from stn_viewer.workspace.archive import Archive
 from stn_viewer.workspace.database import Database
-from stn_viewer.workspace.tables import ChangeRow, ImageRow, ReadRow, ReportRow, StudyRow
+from stn_viewer.workspace.tables.reading import ChangeRow, ReadRow, ReportRow
+from stn_viewer.workspace.tables.studies import ImageRow, StudyRow
 
 
 @dataclass

@@ -10,11 +10,13 @@ from engine.assets import starter_folder
 from engine.errors import Problems, UserError
 from engine.files import publish
 from stn_viewer.labelling.models.comparison import ModelComparison, Outcome
-from stn_viewer.workspace.access import make_inside, share_like
+from stn_viewer.workspace.folders import make_inside, share_like
 from stn_viewer.workspace.database import Database
 from stn_viewer.workspace.layout import MODELS_FOLDER
-from stn_viewer.workspace.scratch import scratch_in, writing_to
-from stn_viewer.workspace.tables import ModelRow, PromotionRow, now
+from stn_viewer.workspace.folders import scratch_in, writing_to
+from stn_viewer.workspace.tables.labelling import ModelRow
+from stn_viewer.workspace.tables.labelling import PromotionRow
+from stn_viewer.workspace.tables.base import now
 
 _LATEST = select(PromotionRow).filter_by(rolled_back_by=None).order_by(PromotionRow.id.desc()).limit(1)
 

@@ -23,7 +23,7 @@ from stn_viewer.labelling.queue_order import Opinion
 from stn_viewer.labelling.test_set import by_patient, is_frozen, was_seen
 from stn_viewer.wording import counted
 from stn_viewer.workspace.processes import run_engine
-from stn_viewer.workspace.scratch import scratch_in
+from stn_viewer.workspace.folders import scratch_in
 from stn_viewer.workspace.workspace import Workspace
 
 _MOST_FINDS = 100

@@ -13,7 +13,10 @@ from stn_viewer.labelling.labels import Kind, Label, Stage, Verdict, Vote, settl
 from stn_viewer.labelling.queue_order import Opinion, doubt
 from stn_viewer.studies.records import ImageEntry
 from stn_viewer.workspace.archive import Archive
-from stn_viewer.workspace.tables import CaseChangeRow, CaseRow, ReaderRow, VoteRow
+from stn_viewer.workspace.tables.labelling import CaseChangeRow
+from stn_viewer.workspace.tables.labelling import CaseRow
+from stn_viewer.workspace.tables.base import ReaderRow
+from stn_viewer.workspace.tables.labelling import VoteRow
 
 _LABEL = TypeAdapter(Label)
 

@@ -30,7 +30,13 @@ from stn_viewer.studies.staging import Arrival, all_arriving
 from stn_viewer.studies.unpacking import is_table
 from stn_viewer.workspace.archive import Archive
 from stn_viewer.workspace.database import Database
-from stn_viewer.workspace.tables import AddendumRow, CaseRow, NoduleRow, ReadRow, ReportRow, SuggestionRow, VoteRow
+from stn_viewer.workspace.tables.reading import AddendumRow
+from stn_viewer.workspace.tables.labelling import CaseRow
+from stn_viewer.workspace.tables.reading import NoduleRow
+from stn_viewer.workspace.tables.reading import ReadRow
+from stn_viewer.workspace.tables.reading import ReportRow
+from stn_viewer.workspace.tables.reading import SuggestionRow
+from stn_viewer.workspace.tables.labelling import VoteRow
 
 _SIGNED_READS = (
     select(ReadRow.id)

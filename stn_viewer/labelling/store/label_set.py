@@ -17,7 +17,10 @@ from stn_viewer.labelling.store import cases
 from stn_viewer.labelling.test_set import by_patient, is_frozen
 from stn_viewer.workspace.archive import Archive
 from stn_viewer.workspace.database import Database
-from stn_viewer.workspace.tables import CaseRow, ExportRow, SecretRow, VoteRow
+from stn_viewer.workspace.tables.labelling import CaseRow
+from stn_viewer.workspace.tables.labelling import ExportRow
+from stn_viewer.workspace.tables.labelling import SecretRow
+from stn_viewer.workspace.tables.labelling import VoteRow
 
 _BATCH = 20  # rows a transaction, so that a reader's own save never waits long
 _BREATH_SECONDS = 0.01  # SQLite has no line for its lock, so others need a gap to take it in

@@ -10,7 +10,10 @@ from sqlalchemy.orm import Session
 from stn_viewer.labelling.case import Lane
 from stn_viewer.labelling.labels import Stage
 from stn_viewer.workspace.database import Database
-from stn_viewer.workspace.tables import CaseRow, ReaderRow, VoteRow, now
+from stn_viewer.workspace.tables.labelling import CaseRow
+from stn_viewer.workspace.tables.base import ReaderRow
+from stn_viewer.workspace.tables.labelling import VoteRow
+from stn_viewer.workspace.tables.base import now
 
 HELD_FOR = timedelta(hours=2)
 SAMPLE_EVERY = 10

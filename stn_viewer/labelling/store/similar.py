@@ -10,7 +10,8 @@ from stn_viewer.labelling.labels import Stage
 from stn_viewer.labelling.store import cases
 from stn_viewer.workspace.archive import Archive
 from stn_viewer.workspace.database import Database
-from stn_viewer.workspace.tables import CaseRow, EmbeddingRow
+from stn_viewer.workspace.tables.labelling import CaseRow
+from stn_viewer.workspace.tables.labelling import EmbeddingRow
 
 _CONFIRMED = CaseRow.stage.in_((Stage.WAITING, Stage.READ_ONCE, Stage.SETTLED))
 _AT_ONCE = 24

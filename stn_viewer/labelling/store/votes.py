@@ -14,7 +14,9 @@ from stn_viewer.labelling.store import cases
 from stn_viewer.studies.records import ChangedElsewhere
 from stn_viewer.workspace.archive import Archive
 from stn_viewer.workspace.database import Database
-from stn_viewer.workspace.tables import CaseChangeRow, CaseRow, VoteRow
+from stn_viewer.workspace.tables.labelling import CaseChangeRow
+from stn_viewer.workspace.tables.labelling import CaseRow
+from stn_viewer.workspace.tables.labelling import VoteRow
 
 
 class VoteStore:

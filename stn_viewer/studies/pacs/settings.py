@@ -9,8 +9,8 @@ from pydantic import Field, StringConstraints, ValidationError
 from engine.errors import UserError, first_line
 from engine.files import written_whole
 from engine.records import Record
+from stn_viewer.workspace.folders import writing_to
 from stn_viewer.workspace.layout import PACS_FILE
-from stn_viewer.workspace.scratch import writing_to
 
 _Title = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=16, pattern=r"^[ -\[\]-~]+$")]
 

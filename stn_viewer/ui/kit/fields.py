@@ -1,33 +1,46 @@
-"""Text fields. They hand the keyboard back when done, since letters and digits are answers everywhere else."""
+"""Text fields and drop-down lists that show a session's values and send it what is entered."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 
-from PySide6.QtCore import QEvent, Qt, SignalInstance
-from PySide6.QtGui import QKeyEvent
-from PySide6.QtWidgets import QComboBox, QLineEdit, QPlainTextEdit
+from psygnal import SignalInstance
+from PySide6.QtCore import QEvent, Qt
+from PySide6.QtGui import QFocusEvent, QKeyEvent
+from PySide6.QtWidgets import QComboBox, QLineEdit, QPlainTextEdit, QWidget
 
 from stn_viewer.ui.kit.widgets import set_role
 
-_FINISHING_KEYS = (Qt.Key.Key_Return, Qt.Key.Key_Enter, Qt.Key.Key_Escape, Qt.Key.Key_Tab)
+_TABS = (Qt.Key.Key_Tab, Qt.Key.Key_Backtab)
+_AWAY_FOR_A_MOMENT = (Qt.FocusReason.ActiveWindowFocusReason, Qt.FocusReason.PopupFocusReason)
 
 
-def _is_finishing(event: QEvent, keys: tuple[Qt.Key, ...]) -> bool:
-    return (
-        isinstance(event, QKeyEvent)
-        and event.key() in keys
-        and not event.modifiers() & Qt.KeyboardModifier.ControlModifier
-    )
+def _is_one_of(event: QEvent, *keys: Qt.Key) -> bool:
+    plain = isinstance(event, QKeyEvent) and not event.modifiers() & Qt.KeyboardModifier.ControlModifier
+    return plain and isinstance(event, QKeyEvent) and event.key() in keys
+
+
+def _tab_from(field: QWidget, *, forward: bool) -> None:
+    """To the next field on show. The keyboard never passes to the answer keys by Tab."""
+    step = QWidget.nextInFocusChain if forward else QWidget.previousInFocusChain
+    other = step(field)
+    while other and other is not field:
+        if isinstance(other, Field | NoteBox) and other.isVisible() and other.isEnabled() and not other.isReadOnly():
+            other.setFocus(Qt.FocusReason.TabFocusReason)
+            return
+        other = step(other)
 
 
 class Field(QLineEdit):
-    """Half a number is a wrong number, so this saves only when it is left. It is outlined until then."""
+    """One line that is saved when it is left, since half a number is a wrong number. It is outlined until then.
+
+    If `commit` gives False, the text stays to be corrected, and is offered again each time that the session is leaving.
+    """
 
     def __init__(self, placeholder: str, commit: Callable[[str], object], leaving: SignalInstance) -> None:
-        super().__init__(placeholderText=placeholder, maxLength=300)
+        super().__init__(placeholderText=placeholder, maxLength=2**24)
         self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
         self._commit, self._saved = commit, ""
-        self.textEdited.connect(lambda _: set_role(self, "unsaved"))
-        self.editingFinished.connect(self._finish)
+        self._unsaved = self._committing = False
+        self.textEdited.connect(lambda _: self._mark(unsaved=True))
         leaving.connect(self._finish)
 
     def start(self) -> None:
@@ -36,50 +49,101 @@ class Field(QLineEdit):
 
     def present(self, saved: str) -> None:
         self._saved = saved
-        if not self.isModified() and self.text() != saved:
-            self.setText(saved)
+        if not self._unsaved and self.text() != saved:
+            self.setText(saved)  # which also forgets what Ctrl+Z would bring back
 
     def event(self, event: QEvent) -> bool:
-        if not (isinstance(event, QKeyEvent) and _is_finishing(event, _FINISHING_KEYS)):
+        if not (
+            isinstance(event, QKeyEvent)
+            and _is_one_of(event, Qt.Key.Key_Return, Qt.Key.Key_Enter, Qt.Key.Key_Escape, *_TABS)
+        ):
             return super().event(event)
         if event.type() == QEvent.Type.KeyPress:
-            self.setModified(self.isModified() and event.key() != Qt.Key.Key_Escape)
+            if event.key() == Qt.Key.Key_Escape:
+                self._show_saved()
             self._finish()
+            if event.key() in _TABS:
+                _tab_from(self, forward=event.key() == Qt.Key.Key_Tab)
+            elif not self._unsaved:
+                self.window().setFocus()
         event.accept()
         return True
 
+    def focusOutEvent(self, event: QFocusEvent) -> None:
+        super().focusOutEvent(event)
+        if event.reason() not in _AWAY_FOR_A_MOMENT:
+            self._finish()
+
     def _finish(self) -> None:
-        typed, text = self.isModified(), self.text()
+        if self._unsaved and not self._committing:
+            self._committing = True
+            try:
+                refused = self._commit(self.text()) is False
+            finally:
+                self._committing = False
+            if not refused or not self.isEnabled():
+                self._show_saved()
+
+    def _show_saved(self) -> None:
+        self._mark(unsaved=False)
         self.setText(self._saved)
-        set_role(self, "")
-        if typed:
-            self._commit(text)
-        if self.hasFocus():
-            self.window().setFocus()
+
+    def _mark(self, *, unsaved: bool) -> None:
+        self._unsaved = unsaved
+        set_role(self, "unsaved" if unsaved else "")
 
 
 class NoteBox(QPlainTextEdit):
-    """Free text, saved at every keystroke."""
+    """Free text, saved at every keystroke. If `commit` gives False, the text stays as typed and is offered again."""
 
-    def __init__(self, placeholder: str, commit: Callable[[str], object]) -> None:
+    def __init__(self, placeholder: str, commit: Callable[[str], object], leaving: SignalInstance) -> None:
         super().__init__(placeholderText=placeholder)
         self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
         self.setFixedHeight(3 * self.fontMetrics().height() + 8)
-        self.textChanged.connect(lambda: commit(self.toPlainText()))
+        self._commit, self._saved = commit, ""
+        self._subject: Hashable = None
+        self._unsaved = self._committing = False
+        self.textChanged.connect(self._save)
+        leaving.connect(self._save_again)
 
-    def present(self, saved: str) -> None:
-        if self.toPlainText() != saved:
-            self.blockSignals(True)
-            self.setPlainText(saved)
-            self.blockSignals(False)
+    def present(self, saved: str, subject: Hashable) -> None:
+        """`subject` says whose text it is, so that Ctrl+Z never brings back another's."""
+        self._saved = saved
+        if subject != self._subject or not (self._unsaved or self._committing or self.toPlainText() == saved):
+            self._subject = subject
+            self._show_saved()
 
     def event(self, event: QEvent) -> bool:
-        if not _is_finishing(event, (Qt.Key.Key_Escape, Qt.Key.Key_Tab)):
+        if not (isinstance(event, QKeyEvent) and _is_one_of(event, Qt.Key.Key_Escape, *_TABS)):
             return super().event(event)
         if event.type() == QEvent.Type.KeyPress:
-            self.window().setFocus()
+            if event.key() in _TABS:
+                _tab_from(self, forward=event.key() == Qt.Key.Key_Tab)
+            else:
+                if self._unsaved:
+                    self._show_saved()
+                self.window().setFocus()
         event.accept()
         return True
+
+    def _save(self) -> None:
+        self._committing = True
+        try:
+            self._unsaved = self._commit(self.toPlainText()) is False
+        finally:
+            self._committing = False
+        set_role(self, "unsaved" if self._unsaved else "")
+
+    def _save_again(self) -> None:
+        if self._unsaved and not self._committing:
+            self._save()
+
+    def _show_saved(self) -> None:
+        self._unsaved = False
+        set_role(self, "")
+        self.blockSignals(True)
+        self.setPlainText(self._saved)  # which also clears its undo
+        self.blockSignals(False)
 
 
 class Choice(QComboBox):

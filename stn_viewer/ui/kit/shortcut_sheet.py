@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QDialog, QFormLayout, QWidget
 
+from stn_viewer.ui.kit.commands import Command
 from stn_viewer.ui.kit.widgets import column, label, row
-from stn_viewer.ui.reading.commands import Command
 
 _MOUSE = {
     "Drag": "Draw a box",

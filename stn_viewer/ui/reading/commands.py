@@ -21,7 +21,7 @@ from stn_viewer.ui.kit.answer_keys import (
 )
 from stn_viewer.ui.reading.feature_panel import Answering
 from stn_viewer.ui.reading.patient_bar import TOOL_KEYS
-from stn_viewer.ui.viewer.box_editing import Grip
+from stn_viewer.reading.box_editing import Grip
 
 if TYPE_CHECKING:
     from stn_viewer.ui.reading.main_window import MainWindow

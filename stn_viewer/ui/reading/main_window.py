@@ -26,7 +26,7 @@ from stn_viewer.ui.reporting.report_panel import ReportPanel
 from stn_viewer.ui.reporting.reporter import Reporter
 from stn_viewer.ui.studies.importer import Importer
 from stn_viewer.ui.studies.worklist_panel import WorklistPanel
-from stn_viewer.ui.viewer.box_editing import Grip
+from stn_viewer.reading.box_editing import Grip
 from stn_viewer.ui.viewer.canvas import Canvas, Tool
 from stn_viewer.ui.viewer.filmstrip import Filmstrip
 from stn_viewer.ui.viewer.navigator import ImageNavigator

@@ -11,7 +11,7 @@ from engine.imaging.geometry import Box, Point
 from engine.imaging.scale import Scale
 from engine.tirads import Size
 from stn_viewer.reading.measurement import Axis, Measurement
-from stn_viewer.ui.viewer.box_editing import Grip, dragged, grip_at
+from stn_viewer.reading.box_editing import Grip, dragged, grip_at
 from stn_viewer.ui.viewer.image_view import ImageView
 from stn_viewer.ui.viewer.marks import Marks
 from stn_viewer.ui.viewer.overlays import paint_box, paint_caliper, paint_heat, paint_outline, paint_proposal

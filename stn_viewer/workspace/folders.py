@@ -1,8 +1,9 @@
-"""Files that are not finished: a kill leaves none behind for long."""
+"""The workspace's folders: who may read them, and scratch folders, which a kill does not leave behind for long."""
 
+import os
 import secrets
 import shutil
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from pathlib import Path
@@ -56,3 +57,32 @@ def writing_to(place: Path) -> Iterator[None]:
         yield
     except OSError as error:
         raise UserError(f"{place} could not be written to: {error.strerror or error}") from error
+
+
+def make_inside(folder: Path, *, shared: bool) -> None:
+    """Private, or `shared` as its parent is."""
+    with suppress(FileExistsError):
+        folder.mkdir(mode=0o700)
+        if shared:
+            share_like(folder.parent, folder)
+
+
+def share_like(folder: Path, path: Path) -> None:
+    """Open it to the folder's group as the folder is, whatever this user's umask. Never to the public."""
+    status = folder.stat()
+    with suppress(OSError):  # a network share may have rules of its own
+        if hasattr(os, "chown"):
+            os.chown(path, -1, status.st_gid)
+        path.chmod(status.st_mode & (0o2770 if path.is_dir() else 0o660))
+
+
+def make_private(folder: Path, names: Collection[str]) -> None:
+    """Those of its entries, and the folder too unless it holds other things, as a home folder would."""
+    entries = list(folder.iterdir())
+    ours = [entry for entry in entries if entry.name in names]
+    if ours == entries:
+        ours.append(folder)
+    for path in ours:
+        with suppress(OSError):  # read-only, or a file system without modes
+            if (mode := path.stat().st_mode) & 0o077:
+                path.chmod(mode & 0o700)

@@ -32,3 +32,17 @@ def create_table(
     )
     for name in indexed or ():
         op.create_index(f"ix_{table}_{name}", table, [name])
+
+
+def create_index(table: str, *columns: str) -> None:
+    op.create_index(f"ix_{table}_{'_'.join(columns)}", table, list(columns))
+
+
+def reflected(table: str) -> sa.Table:
+    """As it is now in the database."""
+    return sa.Table(table, sa.MetaData(), autoload_with=op.get_bind(), resolve_fks=False)
+
+
+def rows_of(table: str) -> list[Any]:
+    found = reflected(table)
+    return list(op.get_bind().execute(found.select().order_by(found.c.id)))

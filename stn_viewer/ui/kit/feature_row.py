@@ -1,24 +1,16 @@
-"""The five features: the reader's answer to each, with the model's suggestion beside it."""
+"""One feature: the user's answer, with the model's suggestion beside it."""
 
 from functools import partial
-from typing import Protocol
 
 from PySide6.QtWidgets import QGridLayout, QWidget
 
 from engine.inference.suggestion import FeatureSuggestion
-from engine.tirads import DESCRIPTORS, Feature, Findings, Location, counts_other_features, meanings, parts
+from engine.tirads import DESCRIPTORS, Feature, Findings, counts_other_features, meanings, parts
 from stn_viewer.ui.kit.answer_keys import ACCEPT_KEYS, CHOICE_KEYS, FEATURE_TITLES, answer_name
+from stn_viewer.ui.kit.commands import Answering
 from stn_viewer.ui.kit.widgets import Chip, ElidedLabel, button, column, label, percent, points_text, row
-from stn_viewer.ui.reading.desk import Desk
 
 _CHIPS_ACROSS = 3
-
-
-class Answering(Protocol):
-    def accept(self, feature: Feature) -> None: ...
-    def choose(self, feature: Feature, value: str) -> None: ...
-    def clear(self, feature: Feature) -> None: ...
-    def set_location(self, location: Location) -> None: ...
 
 
 class FeatureRow(QWidget):
@@ -83,20 +75,3 @@ class FeatureRow(QWidget):
         else:
             self.trust.setText(suggested.note if suggested else "")
             self.trust.setToolTip(self.trust.text())
-
-
-class FeaturePanel(QWidget):
-    def __init__(self, desk: Desk) -> None:
-        super().__init__()
-        self._desk = desk
-        self.rows = {feature: FeatureRow(desk.editor, feature) for feature in Feature}
-        self.setLayout(column(*self.rows.values(), spacing=7))
-        desk.changed.connect(self._refresh)
-        desk.suggester.changed.connect(self._refresh)
-        self._refresh()
-
-    def _refresh(self) -> None:
-        self.setEnabled(self._desk.can_edit)
-        suggestion = self._desk.suggester.suggestion
-        for feature, feature_row in self.rows.items():
-            feature_row.present(self._desk.read.findings, suggestion.features[feature] if suggestion else None)

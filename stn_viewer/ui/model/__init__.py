@@ -1,1 +1,0 @@
-"""The window's use of the model process."""
