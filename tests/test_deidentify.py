@@ -72,7 +72,7 @@ def test_a_layout_is_shared_by_screens_of_one_size():
 
 def test_reading_text_is_silent_and_loads_nothing_that_could_download():
     script = (
-        "import sys, numpy; from engine.assembly import ocr; blank = numpy.zeros((40, 90, 3), 'u1');"
+        "import sys, numpy; from engine.assembly.text import ocr; blank = numpy.zeros((40, 90, 3), 'u1');"
         "ocr.find_text(blank); ocr.read_text(blank); print({'rapidocr', 'requests', 'torch'} & set(sys.modules))"
     )
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)

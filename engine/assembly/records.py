@@ -9,6 +9,7 @@ from engine.records import Record
 from engine.tirads import Location
 
 READING_VERSION = 1  # raised when reading improves, so that stored readings are made again
+THUMBNAIL = 32, 24  # too coarse to hold any writing
 
 Caliper = tuple[float, float, float, float]  # x0, y0, x1, y1 of its two ends
 
@@ -96,6 +97,7 @@ class PaneReading(Record):
 
     box: Box
     label: Label = Label()
+    contradicted: tuple[str, ...] = ()  # the label's fields for which two answers were written
     anatomy: Anatomy | None = None
     measurements: tuple[Measurement, ...] = ()
     found: tuple[Found, ...] = ()  # by the finder
@@ -112,7 +114,7 @@ class ImageReading(Record):
     pixel_aspect: float = 1.0
     has_scale: bool = False
     panes: tuple[PaneReading, ...] = ()
-    thumbnail: str = ""  # 32 x 24 grey levels in hexadecimal, to tell twin frames by
+    thumbnail: str = ""  # grey levels in hexadecimal, to tell twin frames by
 
 
 class ReportedSize(Record):

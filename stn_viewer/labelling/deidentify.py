@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from PIL import Image
 from scipy import ndimage
 
-from engine.assembly.ocr import Text, find_text, read_text
+from engine.assembly.text.ocr import Text, find_text, read_text
 from engine.imaging.crop import Frame
 from engine.imaging.geometry import Box
 from engine.imaging.scan import Pixels, Scan
@@ -68,7 +68,7 @@ def deidentify(frame: Frame, nodules: Sequence[Box] = (), redactions: Sequence[B
 
 def layout_key(scan: Scan) -> str:
     """What the images of one scanner's screen have in common, to save its redactions under. It names no patient."""
-    return f"{scan.cols}x{scan.rows}"
+    return f"{scan.device} {scan.cols}x{scan.rows}".strip()
 
 
 def _scan_alone(frame: Frame) -> NDArray[np.bool_]:

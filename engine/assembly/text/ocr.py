@@ -38,7 +38,6 @@ class TextBox(NamedTuple):
 class Text(NamedTuple):
     characters: str
     chances: tuple[float, ...]  # of each character
-    places: tuple[float, ...]  # of each character, as a share of the line's length
 
     @property
     def confidence(self) -> float:
@@ -81,11 +80,7 @@ def read_text(patch: Pixels) -> Text:
     starts = np.flatnonzero(np.diff(best, prepend=-1))  # a character may last for several steps
     chances = np.maximum.reduceat(steps.max(axis=1), starts)
     written = best[starts] != 0
-    return Text(
-        "".join(_alphabet()[index] for index in best[starts][written]),
-        tuple(chances[written].tolist()),
-        tuple(((starts[written] + 0.5) / len(steps)).tolist()),
-    )
+    return Text("".join(_alphabet()[index] for index in best[starts][written]), tuple(chances[written].tolist()))
 
 
 def _run(name: str, rgb: Pixels) -> NDArray[np.float32]:

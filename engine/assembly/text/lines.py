@@ -1,0 +1,71 @@
+"""The lines of writing on a screen. They hold names, so they never leave this process's memory."""
+
+import re
+from collections import deque
+from typing import NamedTuple
+
+import numpy as np
+
+from engine.assembly.text.ocr import Text, find_text, read_text
+from engine.imaging.geometry import Box
+from engine.imaging.scan import Pixels
+
+_SEARCHED_PIXELS = 420_000  # a screen is zoomed towards this, which keeps a scanner's lettering about 10 pixels high
+_REMEMBERED = 150
+_VALUE = re.compile(r"[=:]? ?\d+[.,]\d+ ?(cm|mm|$)|(cm|mm)\b", re.IGNORECASE)
+
+
+class Line(NamedTuple):
+    text: str
+    box: Box
+    clear: bool  # every digit was read with confidence
+
+
+class LineReader:
+    """Most of a screen's writing is the same on each image of a study, and is recognised only once."""
+
+    def __init__(self) -> None:
+        self._remembered = deque[tuple[Box, Pixels, Text]](maxlen=_REMEMBERED)
+
+    def read(self, rgb: Pixels) -> list[Line]:
+        share = _SEARCHED_PIXELS / (rgb.shape[0] * rgb.shape[1])
+        zoom = min(share**0.5, 1.5) if share > 0.5 else min((2.4 * share) ** 0.5, 0.7)
+        bounds, pieces = Box(0, 0, rgb.shape[1], rgb.shape[0]), []
+        for box, score, _ in find_text(rgb, zoom):
+            if score < 0.4 or box.height > min(1.6 * box.width, 0.15 * bounds.height):
+                continue
+            margin = box.height // 5
+            text = self._recognise(rgb, box._replace(x0=box.x0 - margin, x1=box.x1 + margin).clipped(bounds))
+            if text.confidence > 0.6 and text.characters.strip():
+                digits = [chance for each, chance in zip(text.characters, text.chances, strict=True) if each.isdigit()]
+                pieces.append(Line(text.characters.strip(), box, min(digits, default=1) > 0.8))
+        return _joined(pieces)
+
+    def _recognise(self, rgb: Pixels, box: Box) -> Text:
+        for known, pixels, text in tuple(self._remembered):
+            same_place = max(abs(mine - theirs) for mine, theirs in zip(box, known, strict=True)) <= 3
+            if same_place and np.array_equal(rgb[known.slices], pixels):
+                return text
+        text = read_text(rgb[box.slices])
+        self._remembered.append((box, rgb[box.slices].copy(), text))
+        return text
+
+
+def _joined(pieces: list[Line]) -> list[Line]:
+    """Words of one row. A value may stand far to the right of its name."""
+    lines: list[Line] = []
+    for piece in sorted(pieces, key=lambda each: each.box.x0):
+        box, reach = piece.box, 7 if _VALUE.match(piece.text) else 1.3
+        beside = [
+            (box.x0 - line.box.x1, index)
+            for index, line in enumerate(lines)
+            if abs(line.box.centre[1] - box.centre[1]) < 0.35 * max(box.height, line.box.height)
+            and -box.height < box.x0 - line.box.x1 < reach * box.height
+        ]
+        if not beside:
+            lines.append(piece)
+            continue
+        line = lines[index := min(beside)[1]]
+        around = Box.around([line.box[:2], line.box[2:], box[:2], box[2:]])
+        lines[index] = Line(f"{line.text} {piece.text}", around, line.clear and piece.clear)
+    return sorted(lines, key=lambda line: (line.box.y0, line.box.x0))

@@ -1,0 +1,1 @@
+"""Training for the two small networks that assembly uses."""
