@@ -11,13 +11,18 @@ from engine.model_folder.manifest import read_manifest, seen_images
 from engine.progress import progress
 from stn_viewer.labelling.export import export_labels as write_export
 from stn_viewer.labelling.models.comparison import ModelComparison
+from stn_viewer.labelling.models.registry import ModelRegistry
 from stn_viewer.labelling.models.runs import ModelRuns
-from stn_viewer.labelling.store.intake import ImportedLabels
+from stn_viewer.labelling.store.intake import ImportedLabels, LabelIntake, holds_labels
+from stn_viewer.labelling.store.label_set import LabelSet
+from stn_viewer.labelling.store.signed import adopt_signed
 from stn_viewer.labelling.test_set import by_patient, to_freeze
 from stn_viewer.studies.staging import readable
 from stn_viewer.wording import counted
 from stn_viewer.workspace.layout import TRAINING_FILE
 from stn_viewer.workspace.workspace import Workspace
+
+__all__ = ["JOBS", "add_options", "holds_labels", "import_labels"]
 
 
 def import_labels(workspace: Workspace, options: argparse.Namespace, path: Path) -> list[str]:
@@ -29,15 +34,15 @@ def import_labels(workspace: Workspace, options: argparse.Namespace, path: Path)
     whole = path.resolve() / TABLE_NAME if dataset.name == TABLE_NAME and path.is_dir() else path.resolve()
     labeller = options.reader or readable(f"{whole.parent.name}/{whole.name}" if whole.is_file() else whole.name)
     cli.say(f"Importing {counted(len(dataset.samples), 'nodule')}")
-    workspace.label_intake.add(dataset, progress("Importing", dataset.samples), labeller, result)
-    workspace.label_set.freeze_newcomers()
+    LabelIntake(workspace).add(dataset, progress("Importing", dataset.samples), labeller, result)
+    LabelSet(workspace).freeze_newcomers()
     counts = {name: getattr(result, name) for name in ("added", "relabelled", "already_there")}
     print(json.dumps({"reader": labeller, **counts, "failed": len(result.problems.found)}))
     return result.problems.found
 
 
 def _catch_up(workspace: Workspace) -> list[str]:
-    workspace.take_in_signed(problems := Problems())
+    adopt_signed(workspace, problems := Problems())
     return problems.found
 
 
@@ -48,8 +53,8 @@ def _refuse_if_blind(workspace: Workspace) -> None:
 
 def freeze(workspace: Workspace, options: argparse.Namespace) -> list[str]:
     """Set patients aside, for good, as the test set that models are compared on."""
-    failures, label_set = _catch_up(workspace), workspace.label_set
-    label_set.freeze(to_freeze(label_set.cases(), options.percent, seen_images(workspace.models.in_use())))
+    failures, label_set = _catch_up(workspace), LabelSet(workspace)
+    label_set.freeze(to_freeze(label_set.cases(), options.percent, seen_images(ModelRegistry(workspace).in_use())))
     frozen = [case for case in label_set.cases() if case.frozen]
     print(json.dumps({"frozen_patients": len(by_patient(frozen)), "frozen_nodules": len(frozen)}))
     return failures
@@ -59,14 +64,18 @@ def rank(workspace: Workspace, options: argparse.Namespace) -> list[str]:
     """Order the queue by how far a model doubts each label."""
     failures = _catch_up(workspace)
     cli.say("Asking the model")
-    print(json.dumps(ModelRuns(workspace, options.encoder_weights).rank(options.model or workspace.models.in_use())))
+    print(
+        json.dumps(
+            ModelRuns(workspace, options.encoder_weights).rank(options.model or ModelRegistry(workspace).in_use())
+        )
+    )
     return failures
 
 
 def dashboard(workspace: Workspace, _options: argparse.Namespace) -> list[str]:
     """Print agreement, class counts and correction rates as JSON."""
     _refuse_if_blind(workspace)
-    failures, found = _catch_up(workspace), workspace.label_set.dashboard()
+    failures, found = _catch_up(workspace), LabelSet(workspace).dashboard()
     report = {
         "stages": {stage: len(cases) for stage, cases in found.stages.items()},
         "frozen": found.frozen,
@@ -118,9 +127,9 @@ def compare(workspace: Workspace, options: argparse.Namespace) -> list[str]:
 
 def promote(workspace: Workspace, options: argparse.Namespace) -> list[str]:
     """Put the model that was last compared into use."""
-    if not (comparison := workspace.models.latest()):
+    if not (comparison := ModelRegistry(workspace).latest()):
         raise UserError("no model has been compared; run `stn-admin update-model` or `stn-admin compare MODEL`")
-    workspace.models.promote(comparison, anyway=options.anyway)
+    ModelRegistry(workspace).promote(comparison, anyway=options.anyway)
     cli.say(comparison.summary)
     print(json.dumps({"model": comparison.new}))
     return []
@@ -128,8 +137,8 @@ def promote(workspace: Workspace, options: argparse.Namespace) -> list[str]:
 
 def roll_back(workspace: Workspace, _options: argparse.Namespace) -> list[str]:
     """Go back to the model that was in use before the last promotion."""
-    workspace.models.roll_back()
-    print(json.dumps({"model": read_manifest(workspace.models.in_use())[1]}))
+    ModelRegistry(workspace).roll_back()
+    print(json.dumps({"model": read_manifest(ModelRegistry(workspace).in_use())[1]}))
     return []
 
 

@@ -29,7 +29,8 @@ from engine.tirads import score
 from stn_viewer.labelling.case import Case
 from stn_viewer.labelling.deidentify import blanked, box_on_blanked
 from stn_viewer.labelling.labels import Stage, Vote, standing
-from stn_viewer.labelling.store.label_set import Pseudonyms
+from stn_viewer.labelling.store.label_set import LabelSet, Pseudonyms
+from stn_viewer.labelling.store.signed import adopt_signed
 from stn_viewer.labelling.test_set import by_patient, is_frozen
 from stn_viewer.workspace.folders import scratch_in
 from stn_viewer.workspace.workspace import Workspace
@@ -61,25 +62,26 @@ class _Staged:
 def export_labels(workspace: Workspace, out: Path, *, identified: bool = False) -> dict[str, Any]:
     """`out` appears whole, or not at all. Gives what its `export.json` says."""
     check_unused(out)
-    workspace.label_intake.adopt_signed(problems := Problems())
+    label_set = LabelSet(workspace)
+    adopt_signed(workspace, problems := Problems())
     if problems.found:
         raise UserError(problems.found[0])
-    if not (cases := workspace.label_set.cases()):
+    if not (cases := label_set.cases()):
         raise UserError("there are no labels to export; import a table, or sign a study")
     out.parent.mkdir(parents=True, exist_ok=True)
     with scratch_in(out.parent) as scratch:
         (folder := scratch / "export").mkdir(mode=0o700)
-        staged = _stage(cases, scratch, workspace.label_set.pseudonyms(), identified)
+        staged = _stage(cases, scratch, label_set.pseudonyms(), identified)
         patients = by_patient(cases, lookalikes(staged.prints, staged.owners))
         frozen = {case.case_id: case for patient in patients if is_frozen(patient) for case in patient}
-        workspace.label_set.freeze(frozen.values())
+        label_set.freeze(frozen.values())
 
         training = [sample for case_id, sample in staged.samples.items() if case_id not in frozen]
         testing = [sample for case_id, sample in staged.samples.items() if case_id in frozen]
         _write_part(folder, training)
         if testing:
             _write_part(folder / TEST_FOLDER, testing)
-        _write_provenance(folder / PROVENANCE_FILE, staged.samples, workspace.label_set.votes())
+        _write_provenance(folder / PROVENANCE_FILE, staged.samples, label_set.votes())
         tables = b"".join(path.read_bytes() for path in sorted(folder.rglob(TABLE_NAME)))
         digest, exported = (
             hashlib.sha256(tables).hexdigest(),
@@ -87,7 +89,7 @@ def export_labels(workspace: Workspace, out: Path, *, identified: bool = False) 
         )
         about = {
             "format": 1,
-            "version": workspace.label_set.version_of(digest),
+            "version": label_set.version_of(digest),
             "sha256": digest,
             "de_identified": not identified,
             "nodules": len(training),

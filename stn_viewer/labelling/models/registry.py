@@ -7,24 +7,22 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from engine.assets import starter_folder
-from engine.errors import Problems, UserError
+from engine.errors import UserError
 from engine.files import publish
 from stn_viewer.labelling.models.comparison import ModelComparison, Outcome
-from stn_viewer.workspace.folders import make_inside, share_like
-from stn_viewer.workspace.database import Database
+from stn_viewer.workspace.folders import make_inside, scratch_in, share_like, writing_to
 from stn_viewer.workspace.layout import MODELS_FOLDER
-from stn_viewer.workspace.folders import scratch_in, writing_to
-from stn_viewer.workspace.tables.labelling import ModelRow
-from stn_viewer.workspace.tables.labelling import PromotionRow
 from stn_viewer.workspace.tables.base import now
+from stn_viewer.workspace.tables.labelling import ModelRow, PromotionRow
+from stn_viewer.workspace.workspace import Workspace
 
 _LATEST = select(PromotionRow).filter_by(rolled_back_by=None).order_by(PromotionRow.id.desc()).limit(1)
 
 
 class ModelRegistry:
-    def __init__(self, database: Database, folder: Path, reader_id: int, *, shared: bool) -> None:
-        self._database, self._folder, self._reader_id = database, folder, reader_id
-        self._shared = shared
+    def __init__(self, workspace: Workspace) -> None:
+        self._database, self._reader_id = workspace.database, workspace.user.user_id
+        self._folder, self._shared = workspace.shared / MODELS_FOLDER, bool(workspace.team)
 
     def in_use(self) -> Path:
         with self._database.transaction() as session:
@@ -46,20 +44,6 @@ class ModelRegistry:
                     share_like(self._folder, staged)
                     publish(staged, target)
         return target
-
-    def files(self) -> dict[str, Path]:
-        """By their place in a workspace."""
-        return {f"{MODELS_FOLDER}/{each.parent.name}/{each.name}": each for each in self._folder.glob("[!.]*/*")}
-
-    def check(self, problems: Problems) -> int:
-        """How many there are. Each that is missing or has changed is noted."""
-        with self._database.transaction() as session:
-            recorded = session.scalars(select(ModelRow.identity).union(select(PromotionRow.identity))).all()
-        names = sorted({*recorded, *(folder.name for folder in self._folder.glob("[!.]*/"))})
-        for name in names:
-            with problems.noted(f"the model {name}"):
-                _check_model(self._folder / name)
-        return len(names)
 
     def shelve(self, source: Path, comparison: ModelComparison) -> None:
         self.keep(source)
@@ -93,15 +77,6 @@ class ModelRegistry:
     def _in_use(self, session: Session) -> Path:
         row = session.scalar(_LATEST)
         return self._folder / row.identity if row else starter_folder()
-
-
-def _check_model(folder: Path) -> None:
-    from engine.model_folder.manifest import checked_weights, read_manifest
-
-    manifest, identity = read_manifest(folder)
-    if identity != folder.name:
-        raise UserError("its manifest has changed")
-    checked_weights(folder, manifest)
 
 
 def _identity(folder: Path) -> str:

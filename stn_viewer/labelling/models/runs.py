@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from engine import processes
 from engine.cli import say
 from engine.data.sample import LEVEL, Sample
 from engine.data.table import write_table
@@ -19,10 +20,11 @@ from engine.progress import progress
 from stn_viewer.labelling.case import Case
 from stn_viewer.labelling.export import export_labels
 from stn_viewer.labelling.models.comparison import Answers, ModelComparison, Outcome, compare, finder_loss
+from stn_viewer.labelling.models.registry import ModelRegistry
 from stn_viewer.labelling.queue_order import Opinion
+from stn_viewer.labelling.store.label_set import LabelSet
 from stn_viewer.labelling.test_set import by_patient, is_frozen, was_seen
 from stn_viewer.wording import counted
-from stn_viewer.workspace.processes import run_engine
 from stn_viewer.workspace.folders import scratch_in
 from stn_viewer.workspace.workspace import Workspace
 
@@ -36,7 +38,7 @@ class ModelRuns:
 
     def rank(self, model: Path) -> dict[str, int]:
         """Order the queue by this model's doubts. It is never asked about a label that it trained on."""
-        (manifest, identity), label_set = read_manifest(model), self.workspace.label_set
+        (manifest, identity), label_set = read_manifest(model), LabelSet(self.workspace)
         seen, name, held_out = seen_images(model), label_set.pseudonyms(), defaultdict[str, list[HeldOut]](list)
         for each in read_held_out(model):
             held_out[each.id].append(each)
@@ -68,13 +70,13 @@ class ModelRuns:
             model = scratch / "model"
             if not self._run("engine.train", [f"--data={data}", f"--out={model}", *options]):
                 raise UserError("training failed, and the model in use is as it was")
-            kept = self.workspace.models.keep(model)
+            kept = ModelRegistry(self.workspace).keep(model)
         with located(f"the new model is in {kept}, but was not compared"):
             return self.compare(kept)
 
     def compare(self, model: Path) -> ModelComparison:
         """With the model in use, on the frozen patients that neither has seen. The model is kept, to be promoted."""
-        current = self.workspace.models.in_use()
+        current = ModelRegistry(self.workspace).in_use()
         old_name, new_name = read_manifest(current)[1], read_manifest(model)[1]
         if old_name == new_name:
             raise UserError(f"{new_name} is the model in use")
@@ -123,11 +125,11 @@ class ModelRuns:
             outcome=outcome,
             notes=remarks + notes,
         )
-        self.workspace.models.shelve(model, comparison)
+        ModelRegistry(self.workspace).shelve(model, comparison)
         return comparison
 
     def _frozen_patients(self) -> list[list[Case]]:
-        if not (frozen := list(filter(is_frozen, by_patient(self.workspace.label_set.cases())))):
+        if not (frozen := list(filter(is_frozen, by_patient(LabelSet(self.workspace).cases())))):
             raise UserError("there is no test set to compare models on; freeze one first")
         return frozen
 
@@ -159,7 +161,7 @@ class ModelRuns:
 
     def _run(self, module: str, arguments: Sequence[str], on_line: Callable[[], object] = bool) -> list[bytes]:
         weights = [f"--encoder-weights={self.encoder_weights}"] if self.encoder_weights else []
-        return run_engine(module, [*weights, *arguments], on_line)
+        return processes.run(module, [*weights, *arguments], on_line)
 
 
 def _sample(case: Case) -> Sample:

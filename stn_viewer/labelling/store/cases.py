@@ -13,18 +13,9 @@ from stn_viewer.labelling.labels import Kind, Label, Stage, Verdict, Vote, settl
 from stn_viewer.labelling.queue_order import Opinion, doubt
 from stn_viewer.studies.records import ImageEntry
 from stn_viewer.workspace.archive import Archive
-from stn_viewer.workspace.tables.labelling import CaseChangeRow
-from stn_viewer.workspace.tables.labelling import CaseRow
-from stn_viewer.workspace.tables.base import ReaderRow
-from stn_viewer.workspace.tables.labelling import VoteRow
+from stn_viewer.workspace.tables.labelling import CaseChangeRow, CaseRow, VoteRow
 
 _LABEL = TypeAdapter(Label)
-
-
-def reader_named(session: Session, name: str) -> ReaderRow:
-    session.add(row := session.scalar(select(ReaderRow).filter_by(name=name)) or ReaderRow(name=name, blind=False))
-    session.flush()
-    return row
 
 
 def dump_label(label: Label | None) -> dict[str, Any] | None:

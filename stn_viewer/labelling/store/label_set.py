@@ -15,12 +15,8 @@ from stn_viewer.labelling.labels import Vote
 from stn_viewer.labelling.queue_order import Opinion
 from stn_viewer.labelling.store import cases
 from stn_viewer.labelling.test_set import by_patient, is_frozen
-from stn_viewer.workspace.archive import Archive
-from stn_viewer.workspace.database import Database
-from stn_viewer.workspace.tables.labelling import CaseRow
-from stn_viewer.workspace.tables.labelling import ExportRow
-from stn_viewer.workspace.tables.labelling import SecretRow
-from stn_viewer.workspace.tables.labelling import VoteRow
+from stn_viewer.workspace.tables.labelling import CaseRow, ExportRow, SecretRow, VoteRow
+from stn_viewer.workspace.workspace import Workspace
 
 _BATCH = 20  # rows a transaction, so that a reader's own save never waits long
 _BREATH_SECONDS = 0.01  # SQLite has no line for its lock, so others need a gap to take it in
@@ -28,8 +24,8 @@ _STREAMED = {"yield_per": 200}
 
 
 class LabelSet:
-    def __init__(self, database: Database, archive: Archive, reader_id: int) -> None:
-        self._database, self._archive, self._reader_id = database, archive, reader_id
+    def __init__(self, workspace: Workspace) -> None:
+        self._database, self._archive, self._reader_id = workspace.database, workspace.archive, workspace.user.user_id
 
     def cases(self) -> list[Case]:
         query = select(CaseRow).options(defer(CaseRow.opinion)).order_by(CaseRow.id)

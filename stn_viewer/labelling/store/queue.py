@@ -9,19 +9,17 @@ from sqlalchemy.orm import Session
 
 from stn_viewer.labelling.case import Lane
 from stn_viewer.labelling.labels import Stage
-from stn_viewer.workspace.database import Database
-from stn_viewer.workspace.tables.labelling import CaseRow
-from stn_viewer.workspace.tables.base import ReaderRow
-from stn_viewer.workspace.tables.labelling import VoteRow
-from stn_viewer.workspace.tables.base import now
+from stn_viewer.workspace.tables.base import ReaderRow, now
+from stn_viewer.workspace.tables.labelling import CaseRow, VoteRow
+from stn_viewer.workspace.workspace import Workspace
 
 HELD_FOR = timedelta(hours=2)
 SAMPLE_EVERY = 10
 
 
 class LabelQueue:
-    def __init__(self, database: Database, reader_id: int) -> None:
-        self._database, self._reader_id = database, reader_id
+    def __init__(self, workspace: Workspace) -> None:
+        self._database, self._reader_id = workspace.database, workspace.user.user_id
 
     def take(self, lane: Lane, besides: Collection[int] = ()) -> int | None:
         """The case that this reader left off at, or else the next that nobody holds."""

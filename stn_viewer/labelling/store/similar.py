@@ -8,18 +8,16 @@ from sqlalchemy import and_, func, or_, select
 from stn_viewer.labelling.case import Case, Unplaced
 from stn_viewer.labelling.labels import Stage
 from stn_viewer.labelling.store import cases
-from stn_viewer.workspace.archive import Archive
-from stn_viewer.workspace.database import Database
-from stn_viewer.workspace.tables.labelling import CaseRow
-from stn_viewer.workspace.tables.labelling import EmbeddingRow
+from stn_viewer.workspace.tables.labelling import CaseRow, EmbeddingRow
+from stn_viewer.workspace.workspace import Workspace
 
 _CONFIRMED = CaseRow.stage.in_((Stage.WAITING, Stage.READ_ONCE, Stage.SETTLED))
 _AT_ONCE = 24
 
 
 class SimilarStore:
-    def __init__(self, database: Database, archive: Archive) -> None:
-        self._database, self._archive = database, archive
+    def __init__(self, workspace: Workspace) -> None:
+        self._database, self._archive = workspace.database, workspace.archive
 
     def unplaced(self, model: str) -> tuple[list[Unplaced], int]:
         """The newest few that this model has not placed as they now stand, and how many there are in all."""
@@ -40,12 +38,12 @@ class SimilarStore:
                 row.model, row.revision, row.vector = model, revision, np.array(embedding, "<f4").tobytes()
                 session.add(row)
 
-    def nearest(self, model: str, embedding: Sequence[float], count: int, not_read: int) -> list[Case]:
+    def nearest(self, model: str, embedding: Sequence[float], count: int, not_read: int | None) -> list[Case]:
         query = (
             select(EmbeddingRow.case_id, EmbeddingRow.vector)
             .join(CaseRow)
             .where(_CONFIRMED, EmbeddingRow.model == model, EmbeddingRow.revision == CaseRow.revision)
-            .where(EmbeddingRow.vector != b"", or_(CaseRow.read_id.is_(None), CaseRow.read_id != not_read))
+            .where(EmbeddingRow.vector != b"", or_(CaseRow.read_id.is_(None), CaseRow.read_id != (not_read or 0)))
         )
         with self._database.transaction() as session:
             rows = session.execute(query).all()

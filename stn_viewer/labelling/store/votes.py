@@ -12,16 +12,13 @@ from stn_viewer.labelling.case import LoggedChange, OpenCase
 from stn_viewer.labelling.labels import Kind, Label, Verdict, common_ground, differences, standing
 from stn_viewer.labelling.store import cases
 from stn_viewer.studies.records import ChangedElsewhere
-from stn_viewer.workspace.archive import Archive
-from stn_viewer.workspace.database import Database
-from stn_viewer.workspace.tables.labelling import CaseChangeRow
-from stn_viewer.workspace.tables.labelling import CaseRow
-from stn_viewer.workspace.tables.labelling import VoteRow
+from stn_viewer.workspace.tables.labelling import CaseChangeRow, CaseRow, VoteRow
+from stn_viewer.workspace.workspace import Workspace
 
 
 class VoteStore:
-    def __init__(self, database: Database, archive: Archive, reader_id: int) -> None:
-        self._database, self._archive, self._reader_id = database, archive, reader_id
+    def __init__(self, workspace: Workspace) -> None:
+        self._database, self._archive, self._reader_id = workspace.database, workspace.archive, workspace.user.user_id
 
     def open(self, case_id: int, kind: Kind, *, blind: bool) -> OpenCase:
         with self._database.transaction() as session:

@@ -73,6 +73,13 @@ class CaseChangeRow(Table):
     reader: Mapped[ReaderRow] = relationship(lazy="joined")
 
 
+class AdoptionRow(Table):
+    """A signed version of a report whose nodules have been copied into the labelling set."""
+
+    __tablename__ = "adoptions"
+    report_id: Mapped[int] = mapped_column(ForeignKey("reports.id"), unique=True)
+
+
 class EmbeddingRow(Table):
     """Where the latest model to be asked places a case. It can always be made again."""
 

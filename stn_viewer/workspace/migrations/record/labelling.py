@@ -2,10 +2,11 @@
 
 from alembic import op
 
-from stn_viewer.workspace.migrations.steps import reflected, rows_of
+from stn_viewer.workspace.migrations.steps import create_table, link, reflected, rows_of
 
 
 def upgrade() -> None:
+    create_table("adoptions", link("report_id", "reports"), unique=["report_id"])
     _take_cases_off_the_worklist()
 
 
