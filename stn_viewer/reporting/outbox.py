@@ -1,53 +1,113 @@
-"""Reports that are on their way to the PACS. One stays here until it has arrived."""
+"""Versions of reports on their way to the PACS and the RIS. Each stays here until it has arrived."""
 
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from enum import StrEnum
 
-from sqlalchemy import func, select
+from sqlalchemy import select
+from sqlalchemy.orm import Session
 
-from stn_viewer.workspace.database import Database
-from stn_viewer.workspace.tables.reading import AddendumRow
-from stn_viewer.workspace.tables.studies import SendingRow
+from engine.errors import UserError
+from stn_viewer.studies.pacs.settings import load_settings
+from stn_viewer.workspace.people import log_event
+from stn_viewer.workspace.tables.base import now
+from stn_viewer.workspace.tables.reading import ReadRow, ReportRow
+from stn_viewer.workspace.tables.studies import SendingRow, StudyRow
+from stn_viewer.workspace.workspace import Workspace
+
+
+class Destination(StrEnum):
+    PACS = "pacs"
+    RIS = "ris"
 
 
 @dataclass(frozen=True)
 class Sending:
     sending_id: int
     report_id: int
-    addenda: int
+    destination: Destination
     last_error: str
     sent: bool
 
+    @property
+    def state(self) -> str:
+        where = f"the {self.destination.upper()}"
+        if self.sent:
+            return f"Sent to {where}."
+        if self.last_error:
+            return f"Not sent to {where} yet: {self.last_error}. It is tried again every minute."
+        return f"Sending to {where}…"
+
 
 class Outbox:
-    def __init__(self, database: Database) -> None:
-        self._database = database
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
 
-    def queue(self, report_id: int) -> None:
-        """With the addenda that it has now. Queuing it again sends the same objects again."""
-        with self._database.transaction(writing=True) as session:
-            key = {"report_id": report_id}
-            addenda = session.scalar(select(func.count(AddendumRow.id)).filter_by(**key))
-            row = session.scalar(select(SendingRow).filter_by(**key, addenda=addenda)) or SendingRow(
-                **key, addenda=addenda
-            )
-            row.sent_at = None
-            session.add(row)
+    def queue_signed(self, session: Session, report_id: int) -> None:
+        """Inside the signing transaction. An amendment always follows an earlier version to wherever that went."""
+        if _why_unsendable(session, report_id):
+            return
+        read_id = session.get_one(ReportRow, report_id).read_id
+        earlier = select(SendingRow.destination).join(ReportRow).where(ReportRow.read_id == read_id)
+        try:
+            automatic = {destination for destination, on_signing in self._set_up().items() if on_signing}
+        except UserError:  # damaged settings must not stop a signature, and the window says that they are damaged
+            automatic = set()
+        for destination in sorted(automatic | set(map(Destination, session.scalars(earlier)))):
+            _queue(session, report_id, destination)
+
+    def send(self, report_id: int) -> None:
+        """By hand, to wherever is set up. Sending again sends the same objects again."""
+        if not (destinations := self._set_up()):
+            raise UserError("no PACS or RIS is set up; choose PACS, then Settings")
+        with self._workspace.transaction(writing=True) as session:
+            if reason := _why_unsendable(session, report_id):
+                raise UserError(reason)
+            for destination in destinations:
+                _queue(session, report_id, destination)
+
+    def state_of(self, report_id: int) -> str:
+        return " ".join(each.state for each in self._list(report_id=report_id)) or "Not sent."
 
     def waiting(self) -> list[Sending]:
         return self._list(sent_at=None)
 
-    def latest(self, report_id: int) -> Sending | None:
-        return next(reversed(self._list(report_id=report_id)), None)
-
     def record(self, sending: Sending, error: str) -> None:
-        with self._database.transaction(writing=True) as session:
+        with self._workspace.transaction(writing=True) as session:
             row = session.get_one(SendingRow, sending.sending_id)
-            row.last_error, row.sent_at = error, None if error else datetime.now(UTC)
+            row.last_error, row.sent_at = error, None if error else now()
+            if not error:
+                study_id, details = _read_of(session, row.report_id).study_id, {"report": row.report_id}
+                log_event(session, self._workspace.user, "sent a report", study_id, to=row.destination, **details)
+
+    def _set_up(self) -> dict[Destination, bool]:
+        """Each destination that has settings, and whether it gets every report on signing."""
+        pacs = load_settings(self._workspace.home)
+        return {Destination.PACS: pacs.send_on_signing} if pacs else {}
 
     def _list(self, **where: object) -> list[Sending]:
-        with self._database.transaction() as session:
-            rows = session.scalars(select(SendingRow).filter_by(**where).order_by(SendingRow.id))
+        with self._workspace.transaction() as session:
+            rows = session.scalars(select(SendingRow).filter_by(**where).order_by(SendingRow.report_id, SendingRow.id))
             return [
-                Sending(row.id, row.report_id, row.addenda, row.last_error, row.sent_at is not None) for row in rows
+                Sending(row.id, row.report_id, Destination(row.destination), row.last_error, row.sent_at is not None)
+                for row in rows
             ]
+
+
+def _read_of(session: Session, report_id: int) -> ReadRow:
+    return session.get_one(ReadRow, session.get_one(ReportRow, report_id).read_id)
+
+
+def _why_unsendable(session: Session, report_id: int) -> str:
+    read = _read_of(session, report_id)
+    if read.second_reader_id:
+        return "an independent second read is never sent"
+    if not session.get_one(StudyRow, read.study_id).patient.identifier:
+        return "this study has no patient ID, so its report could not be filed"
+    return ""
+
+
+def _queue(session: Session, report_id: int, destination: Destination) -> None:
+    key = {"report_id": report_id, "destination": destination.value}
+    row = session.scalar(select(SendingRow).filter_by(**key)) or SendingRow(**key)
+    row.sent_at, row.last_error = None, ""
+    session.add(row)

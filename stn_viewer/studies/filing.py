@@ -6,7 +6,7 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from engine.imaging.scan import Identity
-from stn_viewer.studies.records import ImageEntry, Status, StudySummary
+from stn_viewer.studies.records import ImageEntry, Purpose, Status, StudySummary
 from stn_viewer.studies.staging import Arrival
 from stn_viewer.workspace.archive import Archive
 from stn_viewer.workspace.tables.studies import ImageRow, PatientRow, StudyRow
@@ -17,7 +17,17 @@ def identity_of(study: StudyRow) -> Identity:
     return Identity(patient.identifier, patient.issuer, patient.name, patient.birth_date, study.uid, study.study_date)
 
 
-def study_for(session: Session, arrivals: Sequence[Arrival], label: str = "") -> StudyRow:
+def study_for(
+    session: Session, arrivals: Sequence[Arrival], label: str = "", purpose: Purpose = Purpose.READING
+) -> StudyRow:
+    """The study of these images. One that came for labelling joins the worklist once it is imported for reading."""
+    study = _found_or_added(session, arrivals, label, purpose)
+    if purpose == Purpose.READING:
+        study.purpose = Purpose.READING.value
+    return study
+
+
+def _found_or_added(session: Session, arrivals: Sequence[Arrival], label: str, purpose: Purpose) -> StudyRow:
     """The study that these images, opened together, belong to. `label` names a new one that has no patient."""
     lead = next((arrival for arrival in arrivals if not arrival.scan.identity.is_blank), arrivals[0])
     identity = lead.scan.identity
@@ -33,6 +43,7 @@ def study_for(session: Session, arrivals: Sequence[Arrival], label: str = "") ->
         uid=identity.study_uid,
         study_date=identity.study_date,
         first_file=label,
+        purpose=Purpose(purpose).value,
         search_text=f"{identity.name} {identity.patient_id} {identity.study_date or ''} {label}".casefold(),
         synthetic=all(arrival.scan.synthetic for arrival in arrivals),
     )

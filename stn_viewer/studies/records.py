@@ -51,6 +51,11 @@ class ImageEntry:
             ) from error
 
 
+class Purpose(StrEnum):
+    READING = "reading"
+    LABELLING = "labelling"  # such a study stays out of the worklist
+
+
 class Status(StrEnum):
     RECEIVING = "receiving"
     UNREAD = "unread"

@@ -1,11 +1,10 @@
 """Moving studies and reports between the PACS and the workspace."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
 from engine.errors import UserError
 from engine.imaging.scan import Identity
-from stn_viewer.reporting.dicom.structured_report import dicom_objects
+from stn_viewer.studies.intake import Intake
 from stn_viewer.studies.pacs.client import Pacs
 from stn_viewer.studies.records import Imported
 from stn_viewer.workspace.workspace import Workspace
@@ -19,20 +18,8 @@ def fetch_study(pacs: Pacs, workspace: Workspace, study: Identity, carry_on: Cal
             trouble = [f"the PACS could not send {unsent} of its files"] if unsent else []
         except UserError as error:
             trouble = [str(error)]
-        result = workspace.intake.studies([scratch], carry_on)
+        result = Intake(workspace).studies([scratch], carry_on)
     if not (result.study_ids or result.failures or trouble):
         trouble = ["the PACS sent no images"]
     result.failures += [f"The study of {study.study_date or 'no date'}: {each}" for each in trouble]
     return result
-
-
-def send_waiting(connect: Callable[[], Pacs], workspace: Workspace) -> None:
-    """A report that fails stays in the outbox, with the reason."""
-    for sending in workspace.outbox.waiting():
-        try:
-            document = workspace.document(sending.report_id)
-            connect().store(dicom_objects(replace(document, addenda=document.addenda[: sending.addenda])))
-            failure = ""
-        except UserError as error:
-            failure = str(error)
-        workspace.outbox.record(sending, failure)

@@ -12,7 +12,7 @@ from stn_viewer.studies.pacs.settings import PacsSettings, checked_settings
 from stn_viewer.studies.records import display_name
 from stn_viewer.ui.kit.dialogs import Sheet
 from stn_viewer.ui.kit.widgets import button, label, row, sentence
-from stn_viewer.ui.pacs.link import PacsLink
+from stn_viewer.workflow.pacs_link import PacsLink
 
 if TYPE_CHECKING:
     from stn_viewer.studies.pacs.client import FoundStudy

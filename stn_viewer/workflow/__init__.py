@@ -1,0 +1,1 @@
+"""The sessions and the service that bring studies in, prepare them, and send their reports out."""
