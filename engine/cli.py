@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from engine.assets import starter_folder
-from engine.data.layout import Layout, read_layout
+from engine.data.layout import BoxFormat, Layout, Unit, read_layout
 from engine.errors import UserError
 from engine.tirads.spelling import Numbers
 
@@ -25,7 +25,7 @@ def tell(text: str, percent: int | None) -> None:
 
 
 def add_layout_options(parser: argparse.ArgumentParser) -> None:
-    table = parser.add_argument_group("for a table with its own headings or codes")
+    table = parser.add_argument_group("for data with its own headings, codes or classes")
     table.add_argument(
         "--numbers",
         type=Numbers,
@@ -33,15 +33,25 @@ def add_layout_options(parser: argparse.ArgumentParser) -> None:
         help="what bare numbers in the feature columns are: the paper's class codes, or ACR points",
     )
     table.add_argument("--column", action="append", default=[], metavar="OURS=THEIRS", help="name a column; repeatable")
+    table.add_argument("--unit", type=Unit, choices=list(Unit), help="of sizes that are bare numbers")
+    table.add_argument("--boxes", type=BoxFormat, choices=list(BoxFormat), help="what a box's four numbers are")
+    table.add_argument(
+        "--class",
+        action="append",
+        default=[],
+        dest="classes",
+        metavar="NAME[=OUTCOME]",
+        help="a class, grey level or colour that marks nodules, or all; repeatable",
+    )
     table.add_argument("--map", type=Path, metavar="FILE", help="a TOML file of column names and words")
 
 
 def layout_of(options: argparse.Namespace) -> Layout:
-    return read_layout(options.map, options.column, options.numbers)
+    return read_layout(options.map, options.column, options.numbers, options.unit, options.boxes, options.classes)
 
 
 def add_data_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--data", type=Path, required=True, help="a label table or a DDTI folder")
+    parser.add_argument("--data", type=Path, required=True, help="a label table, an annotation file or a folder")
     add_layout_options(parser)
 
 

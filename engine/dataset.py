@@ -8,6 +8,7 @@ import numpy as np
 
 from engine import cli
 from engine.data.audit import audit
+from engine.data.formats.export import ExportFormat, export_dataset
 from engine.data.phantom.files import write_phantoms
 from engine.data.phantom.nodule import random_nodule
 from engine.data.sources import TABLE_NAME, read_dataset
@@ -29,9 +30,15 @@ def check(options: argparse.Namespace) -> None:
 
 
 def convert(options: argparse.Namespace) -> None:
-    """Write a table again with our columns, words and boxes."""
-    samples = read_dataset(options.data, cli.layout_of(options)).samples
-    write_table(_new_file(options.out), samples)
+    """Write data as a table with our columns and words, or as COCO, YOLO, masks or nnU-Net."""
+    dataset = read_dataset(options.data, cli.layout_of(options))
+    notes = list(dataset.notes)
+    if options.format == "table":
+        write_table(_new_file(options.out), dataset.samples)
+    else:
+        notes += export_dataset(dataset, options.out, ExportFormat(options.format))
+    for note in notes:
+        cli.say(note)
     print(options.out)
 
 
@@ -75,7 +82,10 @@ def main() -> None:
         if job is not phantom:
             cli.add_data_options(own)
         if job is not check:
-            own.add_argument("--out", type=Path, required=True, metavar="DIR" if job is phantom else "FILE")
+            own.add_argument("--out", type=Path, required=True, metavar="PATH")
+    jobs[convert].add_argument(
+        "--format", "--to", type=str.lower, choices=["table", *map(str, ExportFormat)], default="table"
+    )
     jobs[split].add_argument("--folds", type=cli.positive, help="without it, 10:1:1")
     jobs[split].add_argument("--seed", type=int, default=0)
     jobs[phantom].add_argument("--count", type=cli.positive, default=60, help="how many nodules (default 60)")

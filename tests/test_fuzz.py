@@ -18,7 +18,6 @@ from openpyxl import Workbook
 from PIL import Image
 
 from engine.assets import starter_folder
-from engine.data.annotations import read_mark
 from engine.data.sources import read_dataset
 from engine.data.table import read_table, write_table
 from engine.errors import Problems, UserError
@@ -162,8 +161,9 @@ ANNOTATIONS = {
 def test_a_damaged_annotation(tmp_path, name):
     sample = ANNOTATIONS[name].encode()
     shape = re.search(rb'"shape_type.*]]|<bndbox.*bndbox>', sample)[0]
-    Image.new("L", (100, 80)).save(image := tmp_path / "a.png")
-    for copy, box in answers(tmp_path / name, sample, lambda: read_mark(name, tmp_path, image)[0]):
+    Image.new("L", (100, 80)).save(tmp_path / "a.png")
+    (table := tmp_path / "labels.csv").write_text(f"id,trans_image,trans_box\nn1,a.png,{name}")
+    for copy, box in answers(tmp_path / name, sample, lambda: read_table(table)[0].views[0].box):
         assert Box(0, 0, 100, 80).holds(box) and not box.is_empty
         if shape in copy:
             assert box == Box(15, 10, 45, 40)

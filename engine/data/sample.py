@@ -1,7 +1,7 @@
 """One nodule as training and prediction take it, whatever it was read from."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from engine.data.outcome import Outcome
@@ -19,6 +19,7 @@ class View:
     plane: Plane | None = None
     frame: int = 0
     outline: tuple[Point, ...] = field(default=(), repr=False, compare=False)  # where the data has one
+    no_nodule: bool = False  # somebody looked and found none; a missing box alone says nothing
 
 
 def fused_views(views: Sequence[View], *, transverse_only: bool) -> list[View]:
@@ -46,6 +47,18 @@ class Sample:
         if level := score(self.findings).level or self.level:
             labels[LEVEL] = level.value
         return labels
+
+
+def one_each(image: Sample, nodules: Sequence[tuple[View, ...]]) -> list[Sample]:
+    """A sample for each nodule on an image. Of several, the image's labels do not say which they describe."""
+    if len(nodules) == 1:
+        return [replace(image, views=nodules[0])]
+    outcome = image.outcome if image.outcome is Outcome.BENIGN else None
+    extra = {**image.extra, "image_outcome": image.outcome.value} if image.outcome else image.extra
+    return [
+        Sample(f"{image.id}#{number}", views, image.origin, image.patient, outcome=outcome, extra=extra)
+        for number, views in enumerate(nodules, 1)
+    ]
 
 
 @dataclass(frozen=True)

@@ -116,13 +116,17 @@ class Scan:
         return shape_of(*self.proportions(box))
 
     def fit(self, box: Box) -> Box:
-        """Trim a box that strays a little over the edge; refuse one that belongs to some other image."""
-        inside = box.clipped(self.bounds)
-        if box.is_empty:
-            raise UserError(f"the box {box} is empty")
-        if inside.is_empty or inside.width * inside.height < 0.8 * box.width * box.height:
-            raise UserError(f"the box {box} lies outside the {self.cols} x {self.rows} image")
-        return inside
+        return fit_box(box, self.bounds)
+
+
+def fit_box(box: Box, image: Box) -> Box:
+    """Trim a box that strays a little over the edge; refuse one that belongs to some other image."""
+    inside = box.clipped(image)
+    if box.is_empty:
+        raise UserError(f"the box {box} is empty")
+    if inside.is_empty or inside.width * inside.height < 0.8 * box.width * box.height:
+        raise UserError(f"the box {box} lies outside the {image.width} x {image.height} image")
+    return inside
 
 
 def check_extent(rows: int, cols: int, frames: int) -> None:

@@ -76,7 +76,7 @@ def _read_nifti(path: Path, *, packed: bool) -> Volume:
     import nibabel  # slow to import
 
     with gzip.open(path) if packed else path.open("rb") as file:
-        image: Any = nibabel.Nifti1Image.from_stream(file)  # type: ignore[arg-type]
+        image: Any = nibabel.Nifti1Image.from_stream(file)
         _check_shape(image.shape)
         values, header = np.asarray(image.dataobj).copy(), image.header
     if values.dtype.names:  # RGB
@@ -86,8 +86,8 @@ def _read_nifti(path: Path, *, packed: bool) -> Volume:
     frames = _as_frames(values, steps.tolist() if oriented else (1, 1))
     bounds = Box(0, 0, frames.shape[2], frames.shape[1])
     notes = (read_scale_note(note.content, bounds) for note in header.extensions)
-    spacing = [float(f"{step:.6g}") for step in header.get_zooms()[:2]]
-    stated = Scale.of_spacing(*spacing, bounds) if header.get_xyzt_units()[0] == "mm" else Scale()
+    mm_x, mm_y = (float(f"{step:.6g}") for step in header.get_zooms()[:2])
+    stated = Scale.of_spacing(mm_x, mm_y, bounds) if header.get_xyzt_units()[0] == "mm" else Scale()
     synthetic = header["descrip"].item() == SYNTHETIC_MARK.encode()
     return Volume(frames, oriented, next(filter(None, notes), stated), synthetic=synthetic)
 

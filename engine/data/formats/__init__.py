@@ -1,0 +1,1 @@
+"""Annotation formats: their readers, whole folders of them, and exports."""
