@@ -295,16 +295,16 @@ def test_the_format_alone_holds_the_outline_and_the_scale(dataset, tmp_path, kin
 
 
 def test_coco_loads_in_pycocotools_and_its_edits_come_back(phantoms, tmp_path):
-    write_table(table := tmp_path / "labels.csv", phantoms := phantoms[:4])
+    write_table(table := tmp_path / "labels.csv", phantoms[:3])
     run_module("engine.dataset", "convert", "--data", table, "--format", "coco", "--out", tmp_path / "out")
     loaded = COCO(path := tmp_path / "out/annotations/instances_default.json")
     box = phantoms[0].views[0].box
     assert loaded.anns[1]["bbox"] == [box.x0, box.y0, box.width, box.height]
-    assert (len(loaded.anns), loaded.imgs[1]["mm_per_px"]) == (2 * len(phantoms), pytest.approx([0.1, 0.1]))
+    assert (len(loaded.anns), loaded.imgs[1]["mm_per_px"]) == (6, pytest.approx([0.1, 0.1]))
     marks = loaded.dataset["annotations"]
     marks[0]["bbox"][0] += 3
     marks[1:4] = [{"image_id": 1, "category_id": 1, "bbox": [1, 1, 9, 9]}]
-    first, third, _, added, *emptied = read_dataset(put(path, loaded.dataset)).samples
+    first, third, added, *emptied = read_dataset(put(path, loaded.dataset)).samples
     assert ([view.box for view in first.views], first.findings) == ([box.shifted(3, 0)], phantoms[0].findings)
     assert (third.id, added.views[0].box, added.patient) == (phantoms[2].id, Box(1, 1, 10, 10), first.patient)
     assert [sample.views[0].no_nodule for sample in emptied] == [True] * 3

@@ -38,6 +38,7 @@ def look(tmp_path):
         ("id,size\na,24", {}),
         ("id,size\na,2.4", {"unit": Unit.CM}),
         ("id,size_mm\na,2.4E+01", {}),
+        ("id,Size (cm)\na,2.40E+00", {}),
         ("id,Size (cm)\na,1.1 x 2.4 x 0.9", {}),
         ("id,Size (cm)\na,24 mm", {}),
         ("id,Length (cm),Width (mm),Depth (cm)\na,1.1,24,0.9", {}),
@@ -166,6 +167,10 @@ def test_the_users_own_columns_pass_through(look, tmp_path):
     (again,) = read_table(tmp_path / "again.csv")
     assert replace(again, origin=sample.origin) == sample and ",'=A1," in (tmp_path / "again.csv").read_text()
     assert again.views[0].outline == ((1, 1), (30, 2.5), (9, 40))
+
+
+def test_a_column_of_yes_and_no_is_not_taken_for_a_kind_of_focus(look):
+    assert look("id,Calcification\na,1\nb,0", numbers=Numbers.POINTS).ignored == ["Calcification"]
 
 
 def test_a_preview_keeps_the_headings_of_a_table_that_it_cannot_read(look):

@@ -8,6 +8,7 @@ from engine.data.outcome import Outcome, parse_outcome
 from engine.errors import UserError
 from engine.imaging.geometry import Plane, Point
 from engine.tirads.spelling import squash
+from engine.tirads.typed_sizes import TypedNumber, typed_numbers
 
 PREFIXES = {Plane.TRANSVERSE: "trans", Plane.LONGITUDINAL: "long"}
 NO_NODULE = "none"  # in place of a box
@@ -34,6 +35,13 @@ def outcome_under(heading: str, text: str) -> Outcome | None:
         return Outcome.MALIGNANT if ticked(text) else Outcome.BENIGN
     number = re.fullmatch(r"([1-6])(?:[.,]0+)?", text)
     return parse_outcome(f"Bethesda {number[1]}" if number and "bethesda" in name else text)
+
+
+def size_numbers(text: str) -> list[TypedNumber]:
+    """A spreadsheet may show a number as 2.4E+01."""
+    if re.fullmatch(r"\d(?:[.,]\d+)?e[+-]?\d\d?", text, re.IGNORECASE | re.ASCII):
+        text = f"{float(text.replace(',', '.')):f}"
+    return typed_numbers(text)
 
 
 def numbers_in(text: str) -> list[float]:

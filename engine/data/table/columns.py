@@ -6,11 +6,10 @@ from functools import partial
 
 from engine.data.formats.annotations import names_annotation
 from engine.data.layout import KNOWN, VIEWS, BoxFormat, Layout
-from engine.data.table.cells import is_blank, numbers_in, outcome_under, ticked
+from engine.data.table.cells import is_blank, numbers_in, outcome_under, size_numbers, ticked
 from engine.errors import UserError
 from engine.tirads import Feature
-from engine.tirads.spelling import Numbers, parse_feature, parse_level, squash
-from engine.tirads.typed_sizes import typed_numbers
+from engine.tirads.spelling import parse_feature, parse_level, squash
 
 Positions = dict[str, list[int]]
 
@@ -27,7 +26,7 @@ _OTHER_NAMES = {
 _EXACT = {squash(name): column for column in KNOWN for name in (column, *_OTHER_NAMES.get(column, ()))}
 
 # The patterns below are of squashed headings. "GS" is a gold standard.
-_WHOSE = r"(reader|radiologist|consensus|gs|nodule|lesion|acr|us)?"
+_WHOSE = r"(reader|radiologist|consensus|gs|nodule|lesion|tumou?r|acr|us)?"
 _IN_UNIT = r"(in)?([cm]m|(centi|milli)met(er|re)s)?"
 _FEATURES = {
     Feature.COMPOSITION: "composition",
@@ -129,8 +128,8 @@ class _UsualHeadings:
         self._add_views()
         self._add_features()
         self._take("level", self._named(r"acrtirads(level|category)?|tiradslevel", parse_level)[:1])
-        diameters = [self._named(pattern, typed_numbers)[:1] for pattern in _DIAMETERS]
-        self._take("size_mm", self._named(_SIZE, typed_numbers))
+        diameters = [self._named(pattern, size_numbers)[:1] for pattern in _DIAMETERS]
+        self._take("size_mm", self._named(_SIZE, size_numbers))
         self._take("size_mm", [place for (place,) in diameters] if all(diameters) else [])
         outcomes = [place for pattern in _OUTCOMES for place in self._named(pattern)]
         self._take(
@@ -157,7 +156,10 @@ class _UsualHeadings:
         if len({focus_of(self._header[place]) for place in ticks}) == len(ticks) >= 3:
             self._take(Feature.FOCI, ticks)
         for feature, pattern in _FEATURES.items():
-            found = self._named(_WHOSE + pattern, partial(_is_a_descriptor, feature))
+            named = self._named(_WHOSE + pattern)
+            found = [
+                place for place in named if self._fits(place, partial(_is_a_descriptor, feature, self._names[place]))
+            ]
             self._take(feature, found if feature is Feature.FOCI or len(found) == 1 else [])
             points = self._named(_WHOSE + pattern.removesuffix(r"\d?").replace("calcs|", "") + "(pts|points)")
             self._take(f"{feature}_points", points if len(points) == 1 else [])
@@ -175,7 +177,7 @@ class _UsualHeadings:
         return (cells[place] for cells in self._rows if place < len(cells) and not is_blank(cells[place]))
 
     def _is_unique(self, place: int) -> bool:
-        return len(set(self._texts(place))) > 0.9 * len(self._rows)
+        return len(set(self._texts(place))) >= 0.9 * len(self._rows)
 
     def _fits(self, place: int, parse: Callable[[str], object]) -> bool:
         texts = [text for text, _ in zip(self._texts(place), range(_ROWS_JUDGED), strict=False)]
@@ -194,7 +196,9 @@ def _is_a_tick(text: str) -> bool:
     return ticked(text) is not None or text in ("2", "3")  # or the focus's points
 
 
-def _is_a_descriptor(feature: Feature, text: str) -> bool:
+def _is_a_descriptor(feature: Feature, name: str, text: str) -> bool:
     if feature is Feature.SHAPE and ticked(text) is not None:
         return True
-    return text.isdecimal() or bool(parse_feature(feature, text, Numbers.POINTS))
+    if re.fullmatch(r"\d([.,]0+)?", text):
+        return "calc" not in name  # a 1 under "Calcification" means yes, and does not say which kind
+    return bool(parse_feature(feature, text))

@@ -11,12 +11,11 @@ from engine.data.layout import Layout, Unit
 from engine.data.outcome import Outcome
 from engine.data.preview import Preview, Question
 from engine.data.sample import Sample
-from engine.data.table.cells import from_spreadsheet, is_blank, outcome_under, ticked
+from engine.data.table.cells import from_spreadsheet, is_blank, outcome_under, size_numbers, ticked
 from engine.data.table.columns import focus_of, match_columns
 from engine.errors import UserError
 from engine.tirads import DESCRIPTORS, NO_FOCI, Feature, Findings, Size
 from engine.tirads.spelling import Numbers, parse_feature, parse_level, parse_location, squash
-from engine.tirads.typed_sizes import parse_sizes, typed_numbers
 
 Value = TypeVar("Value")
 
@@ -88,7 +87,7 @@ class Table:
         for cells in self.rows:
             with suppress(UserError):
                 parts = self.parts("size_mm", cells)
-                typed = [typed_numbers(text) for place, text in parts if unit_in(self.header[place]) is unit]
+                typed = [size_numbers(text) for place, text in parts if unit_in(self.header[place]) is unit]
                 bare = [number.value for each in typed if not any(number.unit for number in each) for number in each]
                 largest += [float(max(bare))] if bare else []
         return largest
@@ -211,16 +210,14 @@ class Row:
         """The largest, of one cell such as "12 x 8 x 15" or of several columns."""
         sizes = []
         for place, text in self.table.parts("size_mm", self.cells):
-            if re.fullmatch(r"\d(?:[.,]\d+)?e[+-]\d\d", text, re.IGNORECASE):
-                text = f"{float(text.replace(',', '.')):f}"
-            units = [number.unit for number in typed_numbers(text)]
-            if not any(units):
-                if not isinstance(unit := self.table.size_units[place], Unit):
-                    raise self.table.preview.ask(Question.UNIT, unit)
-                text = f"{text} {unit}"
-            elif None in units and any(units[:-1]):
+            numbers = size_numbers(text)
+            units = [number.unit for number in numbers]
+            if None in units and any(units[:-1]):
                 raise UserError(f"in {text!r}, one number's unit is in doubt; give one unit, after the last")
-            sizes += parse_sizes(text)
+            unit = units[-1] or self.table.size_units[place]
+            if unit not in tuple(Unit):
+                raise self.table.preview.ask(Question.UNIT, unit)
+            sizes += [Size.parse(f"{number.value} {number.unit or unit}") for number in numbers]
         return max(sizes, default=None)
 
     def _outcome(self) -> Outcome | None:
