@@ -1,26 +1,26 @@
 """Work on a workspace without a window."""
 
-import _thread
 import argparse
 import json
 import os
 import signal
 import stat
 import sys
-import threading
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
 from engine import cli
 from engine.errors import Problems, UserError
-from stn_viewer import admin_labels
-from stn_viewer.labelling.store.intake import holds_labels
-from stn_viewer.workspace.backup import backup_file
+from stn_viewer import admin_labels, admin_studies
+from stn_viewer.studies.intake import Intake
+from stn_viewer.workspace import people
+from stn_viewer.workspace.backup import back_up, backup_file
 from stn_viewer.workspace.layout import DATABASE_FILE, default_home, is_workspace
 from stn_viewer.workspace.restoring import restore
 from stn_viewer.workspace.team import Team, join_team
-from stn_viewer.workspace.verification import Checked
+from stn_viewer.workspace.users import Role
+from stn_viewer.workspace.verification import Checked, verify
 from stn_viewer.workspace.workspace import Workspace
 
 
@@ -35,13 +35,13 @@ def _demo(workspace: Workspace, _options: argparse.Namespace) -> list[str]:
 
 def _import(workspace: Workspace, options: argparse.Namespace) -> list[str]:
     """Add a label table or DDTI folder; or files, folders, DICOMDIRs or zips. Nothing is added twice."""
-    labelled = [path for path in options.paths if holds_labels(path)]
+    labelled = [path for path in options.paths if admin_labels.holds_labels(path)]
     if options.reader and len(labelled) != 1:
         raise UserError("--reader names whose labels one table holds")
     failures = [failure for path in labelled for failure in admin_labels.import_labels(workspace, options, path)]
     if not (paths := [path for path in options.paths if path not in labelled]):
         return failures
-    result = workspace.intake.studies(paths)
+    result = Intake(workspace).studies(paths)
     counts = {"added": result.added, "already_there": result.already_there, "failed": len(result.failures)}
     print(json.dumps({"studies": len(result.study_ids), **counts}))
     return failures + (result.failures or ([] if result.study_ids else [f"{paths[0]}: it holds no images"]))
@@ -54,17 +54,20 @@ def _reported(checked: Checked, **facts: str) -> list[str]:
 
 def _verify(workspace: Workspace, _options: argparse.Namespace) -> list[str]:
     """Check the database, and every image, read, signed report and model."""
-    return _reported(workspace.verify())
+    return _reported(verify(workspace))
 
 
 def _backup(workspace: Workspace, options: argparse.Namespace) -> list[str]:
     """Write the whole workspace to one zip. The app can stay open."""
-    return _reported(workspace.back_up(file := backup_file(options.out)), backup=str(file))
+    checked = back_up(workspace, file := backup_file(options.out))
+    with suppress(UserError):  # a full disk is when a backup is needed most
+        workspace.log("made a backup")
+    return _reported(checked, backup=str(file))
 
 
 def _restore(workspace: Workspace, _options: argparse.Namespace) -> list[str]:
     """Make a new workspace from a backup, and verify it. Nothing is ever overwritten."""
-    return _reported(workspace.verify(), restored=str(workspace.home))
+    return _reported(verify(workspace), restored=str(workspace.home))
 
 
 def _join(home: Path, options: argparse.Namespace) -> None:
@@ -77,18 +80,24 @@ def _join(home: Path, options: argparse.Namespace) -> None:
     print(f"Joined as {team.reader}")
 
 
-def _stop_with_the_app() -> None:
-    """The app cancels a job by closing its input, which also happens if the app dies."""
+def _people(workspace: Workspace, options: argparse.Namespace) -> list[str]:
+    """List the users, or set one's printed name or role."""
+    if options.name is not None or options.role:
+        workspace.change_user(options.account or workspace.user.account, name=options.name, role=options.role)
+    with workspace.transaction() as session:
+        for user in people.users(session):
+            line = {"id": user.user_id, "account": user.account, "name": user.name, "role": user.role}
+            print(json.dumps(line, ensure_ascii=False))
+    return []
 
-    def wait() -> None:
-        while os.read(0, 1):
-            pass
-        _thread.interrupt_main()
 
-    signal.signal(signal.SIGINT, signal.default_int_handler)
-    threading.Thread(target=wait, daemon=True).start()
-    if hasattr(os, "nice"):
-        os.nice(10)
+def _log(workspace: Workspace, options: argparse.Namespace) -> list[str]:
+    """Print who opened, signed, exported or rearranged what, as JSON lines."""
+    with workspace.transaction() as session:
+        for event in people.events(session, options.study):
+            line = {"at": event.at.isoformat(), "account": event.account, "action": event.action}
+            print(json.dumps(line | {"study": event.study_id, "details": event.details}, ensure_ascii=False))
+    return []
 
 
 def _export_reports(workspace: Workspace, options: argparse.Namespace) -> list[str]:
@@ -97,15 +106,16 @@ def _export_reports(workspace: Workspace, options: argparse.Namespace) -> list[s
         os.environ["QT_QPA_PLATFORM"] = "offscreen"
     from PySide6.QtGui import QGuiApplication
 
-    from stn_viewer.reporting.bundle import write_bundle
+    from stn_viewer.reporting.bundle import export_all
 
     _fonts = QGuiApplication(["stn-admin"])
     problems = Problems()
-    if not (reports := workspace.signed_reports()):
+    written = 0
+    for folder in export_all(workspace, options.out, problems):
+        print(folder)
+        written += 1
+    if not (written or problems.found):
         cli.say("There are no signed reports.")
-    for report_id in reports:
-        with problems.noted(f"report {report_id}"):
-            print(write_bundle(workspace.document(report_id), options.out))
     return problems.found
 
 
@@ -113,8 +123,8 @@ def _administer() -> None:
     parser = argparse.ArgumentParser(prog="stn-admin", description=__doc__)
     parser.add_argument("--home", type=Path, metavar="DIR", help="the workspace (default: the app's own)")
     choices = parser.add_subparsers(required=True, metavar="JOB")
-    parser.add_argument("--for-app", action="store_true", help=argparse.SUPPRESS)
-    every: tuple[Any, ...] = (_demo, _import, _export_reports, _verify, _backup, _restore, *admin_labels.JOBS, _join)
+    every: tuple[Any, ...] = (_demo, _import, _export_reports, _verify, _backup, _restore, _people, _log, _join)
+    every += (*admin_studies.JOBS, *admin_labels.JOBS)
     jobs = {job: choices.add_parser(job.__name__.strip("_").replace("_", "-"), help=job.__doc__) for job in every}
     for job, own in jobs.items():
         own.set_defaults(job=job)
@@ -126,12 +136,15 @@ def _administer() -> None:
     jobs[_restore].add_argument("file", type=Path, metavar="FILE")
     jobs[_join].add_argument("url", metavar="URL", help="postgresql://USER@HOST:5432/NAME")
     jobs[_join].add_argument("folder", type=Path, metavar="FOLDER")
+    jobs[_people].add_argument("account", nargs="?", metavar="ACCOUNT", help="default: your own")
+    jobs[_people].add_argument("--name", help="as reports print it")
+    jobs[_people].add_argument("--role", type=Role, choices=list(Role))
+    jobs[_log].add_argument("--study", type=int, metavar="N", help="only this study's")
+    admin_studies.add_options(jobs)
     admin_labels.add_options(jobs)
     options = parser.parse_args()
 
     home = options.home or (default_home() / "demo" if options.job is _demo else default_home())
-    if options.for_app:
-        _stop_with_the_app()
     if options.job is _join:
         _join(home, options)
         return
@@ -146,6 +159,7 @@ def _administer() -> None:
 
 
 def main() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it tidies up, and ends what it started
     cli.run(_administer)
 
 

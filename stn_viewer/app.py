@@ -34,18 +34,18 @@ def _launch() -> None:
     if sys.platform == "linux" and not any(map(os.getenv, ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"))):
         raise UserError("there is no screen to open a window on: DISPLAY is not set")
     gc.disable()  # start-up makes many objects and no garbage
-    # pydicom would import it where it is installed, for downloads that the app never makes.
-    sys.modules["requests"] = None  # type: ignore[assignment]
     try:
         from PySide6.QtWidgets import QApplication
     except ImportError as error:
         raise UserError(f"Qt cannot start ({error}); `python installer/run.py setup` names what to install") from None
+    from stn_viewer.reading.session import ReadingSession
+    from stn_viewer.ui.kit.dialogs import keep_dialog_settings_in
+    from stn_viewer.ui.kit.loop import QtLoop
     from stn_viewer.ui.kit.theme import apply_theme
     from stn_viewer.ui.launching import launch
-    from stn_viewer.ui.model.client import ModelClient
-    from stn_viewer.ui.reading.desk import Desk
     from stn_viewer.ui.reading.main_window import MainWindow
-    from stn_viewer.workspace.layout import default_home
+    from stn_viewer.workspace.layout import QT_SETTINGS_FOLDER, default_home
+    from stn_viewer.workstation import Workstation
 
     def open_workspace() -> "Workspace":
         from stn_viewer.workspace.workspace import Workspace
@@ -64,12 +64,14 @@ def _launch() -> None:
 
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # every edit is already on disk
     home = (options.home or default_home()) / ("demo" if options.demo else "")
+    keep_dialog_settings_in(home / QT_SETTINGS_FOLDER)
     application, failures = QApplication(["stn-viewer"]), list[str]()
     with ExitStack() as opened:
-        window = MainWindow(Desk(home, open_workspace, ModelClient(options.encoder_weights)), demo=options.demo)
+        station = Workstation(home, open_workspace, QtLoop(), options.encoder_weights)
+        window = MainWindow(ReadingSession(station), demo=options.demo)
         apply_theme(application)  # only now, or each widget would be styled again whenever it got a new parent
         launch(window, options.paths, options.model, give_up)
-        window.desk.ready.connect(settle)
+        station.ready.connect(settle)
         application.exec()
     if failures:
         raise UserError(failures[0])

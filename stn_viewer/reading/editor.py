@@ -8,8 +8,6 @@ from typing import Any
 
 from engine.errors import UserError
 from engine.tirads import DESCRIPTORS, Advice, Feature, Location
-from engine.tirads.cytology import Biopsy
-from engine.tirads.special_cases import SpecialCase
 from stn_viewer.reading.finding import NODE_FEATURES, Finding, Kind, OutsideScan, Pole, Presence, new_tracking_uid
 from stn_viewer.reading.neck import MOST_CHARACTERS
 from stn_viewer.reading.read import Read
@@ -116,25 +114,6 @@ class Editor:
     def give_reason(self, text: str) -> bool:
         return self.edit("reason", lambda finding: replace(finding, override_reason=_within_limit(text.strip())))
 
-    def toggle_special_case(self, case: SpecialCase) -> None:
-        def toggled(read: Read) -> Read:
-            cases = {*read.neck.special_cases} ^ {case}
-            return replace(read, neck=replace(read.neck, special_cases=tuple(c for c in SpecialCase if c in cases)))
-
-        self.session.edit(case.phrase, toggled)
-
-    def mark(self, visit: Visit, presence: Presence) -> None:
-        """Say what has become of an earlier lesion. One that is seen starts with its place, and no answers."""
-        session, then = self.session, visit.finding
-        if not (session.study and session.finish_typing()):
-            return
-        finding = Finding(then.lesion, session.study.number(then), then.kind, presence)
-        finding = replace(finding, location=then.location, pole=then.pole)
-        if presence is Presence.SEEN and session.is_blank:
-            finding = replace(finding, transverse=session.finding.transverse, longitudinal=session.finding.longitudinal)
-        key, label = session.next_key(), f"mark {session.study.title(then).lower()} as {presence}"
-        session.edit(label, lambda read: read.with_finding(key, finding), select=key)
-
     def set_presence(self, presence: Presence) -> None:
         self.set("presence", presence=presence)
 
@@ -172,19 +151,6 @@ class Editor:
             return replace(finding, outside_scans=tuple(sorted((*others, scan), key=lambda each: each.day)))
 
         return self.edit("earlier scan", added)
-
-    def remove_outside_scan(self, scan: OutsideScan) -> None:
-        self.set("earlier scan", outside_scans=tuple(s for s in self.session.finding.outside_scans if s != scan))
-
-    def add_biopsy(self, biopsy: Biopsy) -> bool:
-        session = self.session
-        if session.is_blank or session.is_opening:
-            session.problem.emit("Enter the nodule first, and then its biopsy.")
-            return False
-        return session.save(lambda study: session.store.add_biopsy(study, session.key, biopsy))
-
-    def withdraw_biopsy(self, biopsy_id: int) -> None:
-        self.session.save(lambda study: self.session.store.withdraw_biopsy(study, biopsy_id))
 
     def mark_ready(self) -> None:
         if self.session.finish_typing() and self.session.save(self.session.store.mark_ready):

@@ -9,12 +9,19 @@ from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 from engine.errors import UserError
 from engine.files import publish
 from engine.progress import progress
-from stn_viewer.labelling.models.registry import ModelRegistry
 from stn_viewer.workspace.archive import Archive, copy_hashing
 from stn_viewer.workspace.database import Database
 from stn_viewer.workspace.folders import scratch_in, writing_to
 from stn_viewer.workspace.layout import DATABASE_FILE, IMAGES_FOLDER, MODELS_FOLDER, SETTINGS_FILES
-from stn_viewer.workspace.verification import Checked, check_hash, check_structure, checking_image, image_hashes
+from stn_viewer.workspace.verification import (
+    Checked,
+    check_hash,
+    check_models,
+    check_structure,
+    checking_image,
+    image_hashes,
+)
+from stn_viewer.workspace.workspace import Workspace
 
 _IMAGE = re.compile(rf"{IMAGES_FOLDER}/([0-9a-f]{{2}})/\1[0-9a-f]{{62}}")
 _MODEL_FILE = re.compile(rf"{MODELS_FOLDER}/\w[\w-]*/\w[\w .-]*")
@@ -33,13 +40,15 @@ def backup_file(out: Path) -> Path:
     return file
 
 
-def back_up(home: Path, database: Database, archive: Archive, models: ModelRegistry, file: Path) -> Checked:
+def back_up(workspace: Workspace, file: Path) -> Checked:
     """The database comes first. A file is on disk before its row is and never changes, so the files then match it."""
-    result = Checked()
+    result, models = Checked(), (workspace.shared / MODELS_FOLDER).glob("[!.]*/*")
+    files = {name: workspace.home / name for name in SETTINGS_FILES}
+    files |= {f"{MODELS_FOLDER}/{each.parent.name}/{each.name}": each for each in models}
     with writing_to(file):
         file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         with scratch_in(file.parent) as scratch:
-            database.snapshot(snapshot := scratch / DATABASE_FILE)
+            workspace.database.snapshot(snapshot := scratch / DATABASE_FILE)
             with closing(Database(snapshot, scratch)) as copy, copy.transaction() as session:
                 hashes = image_hashes(session)
                 with result.problems.noted("the database"):
@@ -47,12 +56,12 @@ def back_up(home: Path, database: Database, archive: Archive, models: ModelRegis
             (partial := scratch / "backup").touch(mode=0o600)
             with ZipFile(partial, "w", strict_timestamps=False) as backup:
                 backup.write(snapshot, DATABASE_FILE, ZIP_DEFLATED, 1)
-                for name, path in ({name: home / name for name in SETTINGS_FILES} | models.files()).items():
+                for name, path in files.items():
                     if belongs_in_backup(name) and path.is_file():
                         backup.write(path, name)
                 for digest, study_id in progress("Copying images", hashes.items()):
-                    _add_image(backup, archive, digest, study_id, result)
-            result.counts = {"images": len(hashes), "models": models.check(result.problems)}
+                    _add_image(backup, workspace.archive, digest, study_id, result)
+            result.counts = {"images": len(hashes), "models": check_models(workspace, result.problems)}
             publish(partial, file)
     return result
 

@@ -7,11 +7,12 @@ from platformdirs import user_data_path
 DATABASE_FILE, TEAM_FILE = "workspace.sqlite3", "team.json"
 IMAGES_FOLDER, MODELS_FOLDER, BACKUPS_FOLDER = "images", "models", "backups"
 PACS_FILE, TRAINING_FILE = "pacs.json", "training.toml"
-WINDOW_FILE = "layout.ini"
+WINDOW_FILE, QT_SETTINGS_FOLDER = "layout.ini", "qt"
 SETTINGS_FILES = (PACS_FILE, TRAINING_FILE)
 OWN_NAMES = (
     *(DATABASE_FILE + suffix for suffix in ("", "-wal", "-shm")),
-    *(TEAM_FILE, IMAGES_FOLDER, MODELS_FOLDER, BACKUPS_FOLDER, *SETTINGS_FILES, WINDOW_FILE, "demo"),
+    *(TEAM_FILE, IMAGES_FOLDER, MODELS_FOLDER, BACKUPS_FOLDER, *SETTINGS_FILES, WINDOW_FILE),
+    *(QT_SETTINGS_FOLDER, "demo"),
 )
 
 

@@ -47,6 +47,12 @@ class Field(QLineEdit):
         self.setFocus()
         self.selectAll()
 
+    def offer(self, text: str) -> None:
+        """Text that is saved when the field is left, unless it is typed over."""
+        self.setText(text)
+        self.selectAll()
+        self._mark(unsaved=True)
+
     def present(self, saved: str) -> None:
         self._saved = saved
         if not self._unsaved and self.text() != saved:

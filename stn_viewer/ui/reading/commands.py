@@ -1,167 +1,115 @@
-"""Every command, as one table. The menus, the keys and the shortcut sheet are all made from it."""
+"""The commands that work on the read: undo, findings, answers and handing over."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator
 from functools import partial
-from typing import TYPE_CHECKING
 
-from PySide6.QtCore import Qt
-from PySide6.QtGui import QAction, QKeySequence
-from PySide6.QtWidgets import QMainWindow, QMenu
+from PySide6.QtWidgets import QLineEdit, QWidget
 
-from engine.imaging.geometry import Plane
-from engine.tirads import Feature
-from stn_viewer.ui.kit.answer_keys import (
-    ACCEPT_KEYS,
-    CHOICE_KEYS,
-    FEATURE_TITLES,
-    GIVE_KEYS,
-    LOCATION_KEYS,
-    answer_name,
-)
-from stn_viewer.ui.reading.feature_panel import Answering
-from stn_viewer.ui.reading.patient_bar import TOOL_KEYS
-from stn_viewer.reading.box_editing import Grip
+from engine.errors import UserError
+from engine.tirads import Location
+from stn_viewer.reading.editor import Editor
+from stn_viewer.reading.finding import Kind, Presence
+from stn_viewer.reading.measurer import Measurer
+from stn_viewer.reading.session import ReadingSession
+from stn_viewer.ui.kit.commands import Command, answer_commands
+from stn_viewer.ui.kit.dialogs import Sheet
+from stn_viewer.ui.kit.widgets import label, sentence
 
-if TYPE_CHECKING:
-    from stn_viewer.ui.reading.main_window import MainWindow
-
-_DIRECTIONS = {"Left": (-1, 0), "Right": (1, 0), "Up": (0, -1), "Down": (0, 1)}
-_RESIZES = {"Left": "Narrower", "Right": "Wider", "Up": "Shorter", "Down": "Taller"}
-_STEP = 12  # grey levels
+NEW_KEYS = {Kind.NODULE: "Ctrl+N", Kind.NODE: "Ctrl+L", Kind.BED: "", Kind.PARATHYROID: ""}
 
 
-@dataclass(frozen=True)
-class Command:
-    menu: str  # a submenu follows a slash
-    text: str
-    keys: str  # alternatives are parted by spaces
-    run: Callable[[], object]
-    needs_read: bool = True
-    repeats: bool = False  # while its key is held
-    when_idle: bool = False  # its key is left to a field that is being typed in
+def reading_commands(session: ReadingSession, window: QWidget) -> Iterator[Command]:
+    yield from _undoing(session)
+    yield from _findings(session)
+    yield from _handing_over(session, window)
 
 
-def commands(window: "MainWindow") -> Iterator[Command]:
-    for group in (_file, _edit, _read, _images, _view, _report):
-        yield from group(window)
-    yield Command("Labels", "Review labels", "F6", window.annotate, needs_read=False)
-    yield Command("Labels", "Blind mode", "F7", window.desk.toggle_blind, needs_read=False)
-    yield Command("Help", "Mouse and keys", "F1", window.show_shortcuts, needs_read=False)
-    yield Command("Help", "Restart the model", "", window.desk.model.start, needs_read=False)
+def _undoing(session: ReadingSession) -> Iterator[Command]:
+    def last(undone: bool) -> str:
+        history = session.study and session.study.history
+        steps = (history.undone if undone else history.done) if history else []
+        return steps[-1].label if steps else ""
+
+    for undone, text, keys, run in (
+        (False, "Undo", "Ctrl+Z", session.undo),
+        (True, "Redo", "Ctrl+Shift+Z Ctrl+Y", session.redo),
+    ):
+
+        def why_not(undone: bool = undone, text: str = text) -> str:
+            return session.why_not_editable or ("" if last(undone) else f"There is nothing to {text.lower()}.")
+
+        yield Command(text.lower(), "Edit", text, keys, run, why_not, repeats=True, detail=partial(last, undone))
 
 
-def _file(window: "MainWindow") -> Iterator[Command]:
-    yield Command("File", "Open views or a zip…", "Ctrl+O", window.choose_files, needs_read=False)
-    yield Command("File", "Open a folder…", "Ctrl+Shift+O", window.choose_folder, needs_read=False)
-    for plane in Plane:
-        yield Command("File", f"Open the {plane} view…", "", window.panes[plane].choose_file)
-    yield Command("File", "Search the worklist", "Ctrl+F", window.search_worklist, needs_read=False)
-    yield Command("File", "Previous study", "PgUp", partial(window.worklist.step, -1), needs_read=False)
-    yield Command("File", "Next study", "PgDown", partial(window.worklist.step, 1), needs_read=False)
-    yield Command("File", "Quit", "Ctrl+Q", window.close, needs_read=False)
+def _findings(session: ReadingSession) -> Iterator[Command]:
+    editor = Editor(session)
+
+    def why_not_editable() -> str:
+        return session.why_not_editable
+
+    def why_not_seen() -> str:
+        absent = session.finding.presence is not Presence.SEEN
+        return why_not_editable() or (f"This one is marked as {session.finding.presence}." if absent else "")
+
+    def why_no_features() -> str:
+        return why_not_seen() or ("" if session.finding.kind is Kind.NODULE else "Only a nodule has TI-RADS features.")
+
+    def why_blank() -> str:
+        return why_not_editable() or ("Nothing has been entered for this one." if session.is_blank else "")
+
+    for kind, keys in NEW_KEYS.items():
+        yield Command(f"new.{kind}", "Finding/Add", kind.title, keys, partial(editor.add, kind), why_not_editable)
+    for place in Location:
+        run = partial(editor.add, Kind.LOBE, place)
+        yield Command(f"new.{place}", "Finding/Add", f"Measure the {place.phrase}", "", run, why_not_editable)
+    yield Command("finding.next", "Finding", "Next finding", "Ctrl+Tab", session.select_next)
+    yield Command("finding.discard", "Finding", "Discard this finding", "Ctrl+D", editor.discard, why_blank)
+    yield Command(
+        "accept.all", "Finding", "Accept all that are sound", "Ctrl+A `", editor.accept_all, why_no_features, True
+    )
+    yield from answer_commands(editor, "Finding", why_no_features, why_not_seen)
+    confirm = Measurer(session).confirm_estimates
+    yield Command("size.confirm", "Finding", "Confirm the box's size", "N", confirm, why_not_seen, True)
+    yield Command("heat.next", "View", "Next heat map", "F8", session.explain_next)
 
 
-def _edit(window: "MainWindow") -> Iterator[Command]:
-    editor = window.desk.editor
-    yield Command("Edit", "Undo", "Ctrl+Z", editor.undo, repeats=True)
-    yield Command("Edit", "Redo", "Ctrl+Shift+Z Ctrl+Y", editor.redo, repeats=True)
-    for tool, key in TOOL_KEYS.items():
-        yield Command("Edit", f"{tool} tool", key, partial(window.use_tool, tool))
-    yield Command("Edit", "Take the proposed boxes or calipers", "Return Enter", window.take_proposed, when_idle=True)
-    yield Command("Edit", "Remove the box or calipers", "Del", window.remove_drawing)
-    for key, (dx, dy) in _DIRECTIONS.items():
-        move, resize = partial(window.nudge_box, Grip.WHOLE), partial(window.nudge_box, Grip.RIGHT | Grip.BOTTOM)
-        yield Command("Edit/Move the box", key, key, partial(move, dx, dy), repeats=True)
-        yield Command("Edit/Move the box by ten", key, f"Shift+{key}", partial(move, 10 * dx, 10 * dy), repeats=True)
-        yield Command("Edit/Resize the box", _RESIZES[key], f"Ctrl+{key}", partial(resize, dx, dy), repeats=True)
+def _handing_over(session: ReadingSession, window: QWidget) -> Iterator[Command]:
+    def why_not(*, second_read: bool) -> str:
+        if not session.study:
+            return "No study is open."
+        if session.study.is_second_read == second_read:
+            return "That read is the one on screen."
+        return "Blind mode hides the team's read. F7 shows it." if session.station.blind and not second_read else ""
 
+    def reopen(*, second_read: bool) -> None:
+        if session.study:
+            session.open_study(session.study.study_id, second_read=second_read)
 
-def answer_commands(editor: Answering) -> Iterator[Command]:
-    for feature in Feature:
-        menu = f"Nodule/{FEATURE_TITLES[feature]}"
-        yield Command(menu, "Accept", ACCEPT_KEYS[feature], partial(editor.accept, feature))
-        for value, key in CHOICE_KEYS[feature].items():
-            yield Command(menu, answer_name(value), key, partial(editor.choose, feature, value))
-        yield Command(menu, "Clear", "", partial(editor.clear, feature))
-    for location, key in LOCATION_KEYS.items():
-        yield Command("Nodule/Location", location.phrase.capitalize(), key, partial(editor.set_location, location))
-
-
-def _read(window: "MainWindow") -> Iterator[Command]:
-    desk, editor = window.desk, window.desk.editor
-    yield Command("Nodule", "Accept all that are sound", "Ctrl+A `", editor.accept_all)
-    yield from answer_commands(editor)
-    yield Command("Nodule", "Type the size", "M", window.type_size)
-    yield Command("Nodule", "Confirm the box's size", "N", editor.confirm_estimates)
-    yield Command("Nodule", "Beside its prior", "Ctrl+B", window.history.show_comparison)
-    yield Command("Nodule", "Another nodule", "Ctrl+N", desk.add_nodule)
-    yield Command("Nodule", "Next nodule", "Ctrl+Tab", desk.next_nodule)
-    yield Command("Nodule", "No nodule", "Ctrl+D", partial(editor.set, "no nodule", removed=True))
-
-
-def _images(window: "MainWindow") -> Iterator[Command]:
-    desk, browser = window.desk, window.browser
-    yield Command("Images", "Previous image", ",", partial(browser.step_image, -1), repeats=True)
-    yield Command("Images", "Next image", ".", partial(browser.step_image, 1), repeats=True)
-    yield Command("Images", "Previous frame", ";", partial(browser.step_frame, -1), repeats=True)
-    yield Command("Images", "Next frame", "'", partial(browser.step_frame, 1), repeats=True)
-    yield Command("Images", "Play or pause", "/", browser.toggle_playing)
-    for plane, key in GIVE_KEYS.items():
-        yield Command("Images", f"Use as {plane}", key, partial(browser.give, plane))
-    yield Command("Images", "Use in both panes", "I", lambda: desk.editor.share_image(desk.active_plane.other))
-    yield Command("Images", "Swap views", "P", desk.editor.swap_views)
-    yield Command("Images", "Close this view", "", lambda: desk.editor.close_view(desk.active_plane))
-
-
-def _view(window: "MainWindow") -> Iterator[Command]:
-    desk = window.desk
-    yield Command("View", "Other pane", "Space", lambda: desk.activate(desk.active_plane.other))
-    yield Command("View", "Zoom in", "+ =", lambda: window.canvas.zoom(1), repeats=True)
-    yield Command("View", "Zoom out", "-", lambda: window.canvas.zoom(-1), repeats=True)
-    yield Command("View", "Brighter", "Alt+Up", lambda: window.canvas.adjust(_STEP, 0), repeats=True)
-    yield Command("View", "Darker", "Alt+Down", lambda: window.canvas.adjust(-_STEP, 0), repeats=True)
-    yield Command("View", "More contrast", "Alt+Right", lambda: window.canvas.adjust(0, 2 * _STEP), repeats=True)
-    yield Command("View", "Less contrast", "Alt+Left", lambda: window.canvas.adjust(0, -2 * _STEP), repeats=True)
-    yield Command("View", "Reset the display", "Home", lambda: window.canvas.reset())
-    yield Command("View", "Next heat map", "F8", desk.explain_next)
-    yield Command("View", "Overlays", "O", window.toggle_overlays)
-    yield Command("View", "Worklist", "F2", window.toggle_worklist, needs_read=False)
-    for tab in range(window.tabs.count()):
+    ready = Editor(session).mark_ready
+    yield Command(
+        "study.ready", "Study", "Mark as ready for review", "Ctrl+Shift+R", ready, lambda: session.why_not_editable
+    )
+    for name, text, second in (("second", "My independent second read", True), ("shared", "The team's read", False)):
         yield Command(
-            "View", f"{window.tabs.tabText(tab)} tab", f"Ctrl+{tab + 1}", partial(window.tabs.setCurrentIndex, tab)
+            f"read.{name}", "Study", text, "", partial(reopen, second_read=second), partial(why_not, second_read=second)
         )
-    yield Command("View", "Dismiss, or go back", "Esc", window.escape, needs_read=False)
+    yield Command("user.name", "File", "My name on reports…", "", partial(_ask_name, session, window))
 
 
-def _report(window: "MainWindow") -> Iterator[Command]:
-    reporter = window.reporter
-    yield Command("Report", "Sign…", "Ctrl+Return Ctrl+Enter", reporter.sign)
-    yield Command("Report", "Copy as text", "Ctrl+R", reporter.copy)
-    yield Command("Report", "Save as PDF and DICOM…", "Ctrl+E", reporter.export)
-    yield Command("Report", "Add an addendum…", "", reporter.add_addendum)
-    yield Command("PACS", "Search…", "Ctrl+P", window.search_pacs, needs_read=False)
-    yield Command("PACS", "Retrieve this patient's priors", "", window.retrieve_priors)
-    yield Command("PACS", "Send the report", "", reporter.send)
-    yield Command("PACS", "Settings…", "", window.set_up_pacs, needs_read=False)
+def _ask_name(session: ReadingSession, window: QWidget) -> None:
+    workspace = session.station.workspace
+    name, problem = QLineEdit(workspace.user.name), label(role="danger", wrap=True)
 
+    def save() -> bool:
+        try:
+            workspace.change_user(workspace.user.account, name=name.text())
+        except UserError as error:
+            problem.setText(sentence(str(error)))
+            return False
+        session.station.studies_changed.emit()
+        return True
 
-def install(window: QMainWindow, table: list[Command]) -> dict[Command, QAction]:
-    menus: dict[str, QMenu] = {}
-
-    def menu(path: str) -> QMenu:
-        if path not in menus:
-            parent, _, name = path.rpartition("/")
-            menus[path] = menu(parent).addMenu(name) if parent else window.menuBar().addMenu(f"&{name}")
-        return menus[path]
-
-    actions = {}
-    for command in table:
-        actions[command] = action = QAction(command.text, window, autoRepeat=command.repeats)
-        action.setShortcuts([QKeySequence(keys) for keys in command.keys.split()])
-        action.triggered.connect(lambda _=False, command=command: command.run())
-        menu(command.menu).addAction(action)
-        if command.when_idle:
-            action.setShortcutContext(Qt.ShortcutContext.WidgetShortcut)
-            window.addAction(action)
-    return actions
+    about = label(f"Your account is {workspace.user.account}, and your role is {workspace.user.role}.", "muted")
+    Sheet(window, "My name on reports", about, name, problem, action="Save", run=save).open()
+    name.setFocus()
+    name.selectAll()

@@ -1,79 +1,108 @@
-"""Whose images are on screen, which nodule, and which tool."""
+"""Whose study is on screen, its status, and a tab for each finding."""
 
-from collections.abc import Callable
 from functools import partial
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QTabBar, QWidget
+from PySide6.QtWidgets import QMenu, QTabBar, QWidget
 
-from engine.tirads import score
-from stn_viewer.reading.read import Read
-from stn_viewer.studies.records import display_name
-from stn_viewer.ui.kit.widgets import ElidedLabel, button, column, label, row
-from stn_viewer.ui.reading.desk import Desk
-from stn_viewer.ui.viewer.canvas import Tool
+from engine.tirads import Location
+from stn_viewer.reading.editor import Editor
+from stn_viewer.reading.finding import Finding, Kind, Presence
+from stn_viewer.reading.session import ReadingSession
+from stn_viewer.reading.study import OpenStudy
+from stn_viewer.studies.records import Status, display_name
+from stn_viewer.ui.kit.widgets import ElidedLabel, button, column, label, row, set_role
+from stn_viewer.wording import counted
 
-TOOL_KEYS = dict(zip(Tool, ("F3", "F4", "F5"), strict=True))
+_SHORT_TITLES = {Kind.NODULE: "Nodule", Kind.NODE: "Node", Kind.BED: "Bed", Kind.PARATHYROID: "Parathyroid"}
 
 
 class PatientBar(QWidget):
-    def __init__(self, desk: Desk, use_tool: Callable[[Tool], None]) -> None:
+    def __init__(self, session: ReadingSession) -> None:
         super().__init__()
-        self._desk = desk
+        self._session, editor = session, Editor(session)
         self.name, self.details = ElidedLabel("patient"), ElidedLabel("muted")
-        self.synthetic, self.signed = label("SYNTHETIC", "badge"), label("SIGNED", "badge signed")
-        self.nodules = QTabBar(drawBase=False, expanding=False)
-        self.nodules.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        self.nodules.tabBarClicked.connect(self._open_tab)
-        self.add = button("+", desk.add_nodule, "small", "Another nodule (Ctrl+N)")
-        self.remove = button(
-            "No nodule",
-            partial(desk.editor.set, "no nodule", removed=True),
-            "small",
-            "This one is not a nodule (Ctrl+D)",
+        self.synthetic, self.status, self.late = label("SYNTHETIC", "badge"), label(role="badge"), label(role="danger")
+        self.findings = QTabBar(drawBase=False, expanding=False)
+        self.findings.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.findings.currentChanged.connect(self._open_tab)
+        self._keys: list[int] = []
+        self.add = button("+ Nodule", editor.add, "small", "Another nodule (Ctrl+N)")
+        self.add_other = button("+ Other", bool, "small")
+        self.add_other.setMenu(menu := QMenu(self))
+        for kind in (Kind.NODE, Kind.BED, Kind.PARATHYROID):
+            menu.addAction(kind.title, partial(editor.add, kind))
+        for place in Location:
+            menu.addAction(f"Measure the {place.phrase}", partial(editor.add, Kind.LOBE, place))
+        self.discard = button("Discard", editor.discard, "small", "Take this finding out of the read (Ctrl+D)")
+        patient = row(self.name, self.synthetic, self.status, self.late, self.details, None, spacing=10)
+        self.setLayout(
+            column(patient, row(self.findings, self.add, self.add_other, self.discard, None, spacing=3), spacing=3)
         )
-        self.tools = {tool: button(tool, partial(use_tool, tool), "small", key) for tool, key in TOOL_KEYS.items()}
-        for each in self.tools.values():
-            each.setCheckable(True)
-        patient = row(self.name, self.synthetic, self.signed, self.details, None, spacing=10)
-        nodules = row(
-            label("Nodule ", "muted"), self.nodules, self.add, self.remove, None, *self.tools.values(), spacing=3
-        )
-        self.setLayout(column(patient, nodules, spacing=3))
-        desk.changed.connect(self._refresh)
+        session.changed.connect(self._refresh)
 
     def _open_tab(self, tab: int) -> None:
-        if self._desk.study and tab >= 0:
-            self._desk.select(self._desk.study.nodules[tab])
+        self._session.select(self._keys[tab])
+        self._refresh()
 
     def _refresh(self) -> None:
-        study, opened = self._desk.study, self._desk.opened
+        session, study = self._session, self._session.study
         self.synthetic.setVisible(bool(study and study.summary.synthetic))
-        self.signed.setVisible(self._desk.is_signed)
-        self.add.setEnabled(bool(study) and not self._desk.is_signed)
-        for each in (self.remove, *self.tools.values()):
-            each.setEnabled(self._desk.can_edit)
-        if not (study and opened):
-            self.name.setText(next((display_name(each.scan.identity) for each in self._desk.first_look.values()), ""))
+        self.status.setText(status := _status(study) if study else "")
+        self.status.setVisible(bool(status))
+        set_role(self.status, "badge signed" if study and study.locked else "badge")
+        self.late.setVisible(bool(late := len(study.late_images) if study else 0))
+        self.late.setText(f"{counted(late, 'image')} came after signing")
+        self.add.setEnabled(session.can_edit)
+        self.add_other.setEnabled(session.can_edit)
+        self.discard.setEnabled(session.can_edit and not session.is_blank)
+        if not study:
+            self.name.setText(next((display_name(each.scan.identity) for each in session.first_look.values()), ""))
             return
-        identity = study.summary.identity
+        identity, accession = study.summary.identity, study.summary.details.accession
         details = [
             f"ID {identity.patient_id}" if identity.patient_id else "No patient ID",
             f"born {identity.birth_date}" if identity.birth_date else "",
             f"scanned {identity.study_date}" if identity.study_date else "",
+            f"accession {accession}" if accession else "",
         ]
         self.name.setText(study.summary.title)
         self.details.setText(" · ".join(filter(None, details)))
-        texts = [f"{nodule.number}{_state(nodule.read)}" for nodule in study.nodules]
-        if texts != [self.nodules.tabText(tab) for tab in range(self.nodules.count())]:
-            while self.nodules.count():
-                self.nodules.removeTab(0)
-            for text in texts:
-                self.nodules.addTab(text)
-            self.nodules.setUsesScrollButtons(len(texts) > 4)
-        self.nodules.setCurrentIndex(study.nodules.index(opened))
+        self._show_tabs(study)
+
+    def _show_tabs(self, study: OpenStudy) -> None:
+        session = self._session
+        texts = {key: _tab_text(study, finding) for key, finding in study.read.findings.items()}
+        if session.is_blank and not study.locked:
+            texts[session.key] = f"{_tab_text(study, session.finding)} (new)"
+        self._keys = list(texts)
+        self.findings.blockSignals(True)
+        if list(texts.values()) != [self.findings.tabText(tab) for tab in range(self.findings.count())]:
+            while self.findings.count():
+                self.findings.removeTab(0)
+            for text in texts.values():
+                self.findings.addTab(text)
+            self.findings.setUsesScrollButtons(len(texts) > 2)
+        if session.key in texts:
+            self.findings.setCurrentIndex(self._keys.index(session.key))
+        self.findings.blockSignals(False)
 
 
-def _state(read: Read) -> str:
-    state = "none" if read.removed else score(read.findings).level
-    return f" · {state}" if state else ""
+def _status(study: OpenStudy) -> str:
+    if study.is_second_read:
+        return "SECOND READ, SIGNED" if study.locked else "SECOND READ"
+    if study.is_being_amended:
+        return "BEING AMENDED"
+    return "" if study.summary.status is Status.UNREAD else study.summary.status.upper()
+
+
+def _tab_text(study: OpenStudy, finding: Finding) -> str:
+    name = (
+        study.title(finding) if finding.kind is Kind.LOBE else f"{_SHORT_TITLES[finding.kind]} {study.number(finding)}"
+    )
+    if finding.presence is not Presence.SEEN:
+        return f"{name} · {finding.presence}"
+    category = (
+        study.system.assess(finding.descriptors, finding.largest).category if finding.kind is Kind.NODULE else None
+    )
+    return f"{name} · {category.name}" if category else name
