@@ -132,14 +132,13 @@ class Editor:
 
     def ask_about_side(self) -> None:
         session, finding = self.session, self.session.finding
-        if session.study and finding.location and not finding.earlier_side_wrong:  # noqa: SIM102
-            if side := other_side(session.study, finding):
-                session.ask(
-                    f"{session.study.title(finding)} was in the {side.phrase}, and is now in the {finding.location.phrase}.",
-                    Option("It is a different one", partial(self.link, None)),
-                    Option(f"It is in the {side.phrase}", partial(self.set_location, side)),
-                    Option("The earlier side was wrong", partial(self.set, "prior's side", earlier_side_wrong=True)),
-                )
+        if session.study and not finding.earlier_side_wrong and (side := other_side(session.study, finding)):
+            session.ask(
+                f"{session.study.title(finding)} was on the other side, the {side}, at its last visit.",
+                Option("This is a different one", partial(self.link, None)),
+                Option(f"This is on the {side}", partial(self.set_location, side)),
+                Option("The earlier side was wrong", partial(self.set, "prior's side", earlier_side_wrong=True)),
+            )
 
     def add_outside_scan(self, scan: OutsideScan) -> bool:
         study = self.session.study
