@@ -100,18 +100,18 @@ def sit_down(qtbot, tmp_path):
 
     readers = []
 
-    def open_window(model=tmp_path / "no-model"):
-        readers.append(Reader(tmp_path / "home", model))
+    def open_window(model=tmp_path / "no-model", account="reader"):
+        readers.append(Reader(tmp_path / "home", model, account=account))
         return readers[-1]
 
     yield open_window
     for reader in readers:
         reader.close()
-        for window in filter(None, (reader.window, reader.window.annotating)):
+        for window in filter(None, (reader.window, reader.window.labelling)):
             window.deleteLater()
 
 
 @pytest.fixture(autouse=True)
-def no_leaked_loader():
+def no_leaked_worker():
     yield
-    assert not [thread for thread in threading.enumerate() if thread.name.startswith("loading")]
+    assert not [thread for thread in threading.enumerate() if thread.name.startswith("worker")]

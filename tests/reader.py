@@ -1,25 +1,27 @@
 """A reader at the real window, using only the mouse and the keyboard."""
 
-import time
-
 from PySide6.QtCore import QMimeData, QPoint, QPointF, Qt, QUrl
 from PySide6.QtGui import QDragEnterEvent, QDropEvent, QKeySequence
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QDialog
+from support import wait
 
 from engine.imaging.geometry import Box
+from stn_viewer.reading.session import ReadingSession
+from stn_viewer.ui.kit.dialogs import keep_dialog_settings_in
+from stn_viewer.ui.kit.loop import QtLoop
 from stn_viewer.ui.kit.theme import apply_theme
 from stn_viewer.ui.launching import launch
-from stn_viewer.ui.model.client import ModelClient
-from stn_viewer.ui.reading.desk import Desk
 from stn_viewer.ui.reading.main_window import MainWindow
+from stn_viewer.workspace.layout import QT_SETTINGS_FOLDER
 from stn_viewer.workspace.workspace import Workspace
+from stn_viewer.workstation import Workstation
 
 LEFT, NO_MODIFIER = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
 
 
 class Reader:
-    def __init__(self, home, model, paths=(), gate=None):
+    def __init__(self, home, model, paths=(), gate=None, account="reader"):
         """With a `gate`, the app starts as it does by itself, and its workspace waits for that event."""
 
         def open_workspace():
@@ -27,15 +29,17 @@ class Reader:
             return self.workspace
 
         apply_theme(QApplication.instance())
+        keep_dialog_settings_in(home / QT_SETTINGS_FOLDER)
         self.gestures, self.front, self.gate, started = 0, None, gate, []
-        self.workspace = Workspace(home, "reader")
-        self.desk = Desk(home, open_workspace, ModelClient())
-        self.window = MainWindow(self.desk)
-        self.desk.ready.connect(lambda: started.append("ready"))
+        self.workspace = Workspace(home, account)
+        self.station = Workstation(home, open_workspace, QtLoop())
+        self.session = ReadingSession(self.station)
+        self.window = MainWindow(self.session)
+        self.station.ready.connect(lambda: started.append("ready"))
         if gate:
             launch(self.window, paths, model, started.append)
         else:
-            self.desk.start(model, started.append)
+            self.station.start(lambda _: model, started.append)
         self.window.showNormal()
         self.window.resize(1366, 720)
         self.window.activateWindow()
@@ -44,17 +48,13 @@ class Reader:
 
     def close(self):
         if self.window.isVisible():
-            self.window.close() or self.window.close()
+            self.window.close() or self.press("Esc") or self.window.close()
+        self.station.close()
         self.workspace.close()
 
     @staticmethod
     def wait(condition, seconds=90):
-        for _ in range(seconds * 100):
-            if condition():
-                return
-            QApplication.processEvents()
-            time.sleep(0.01)
-        raise TimeoutError
+        wait(condition, seconds, QApplication.processEvents)
 
     def drop(self, paths, on=None):
         data = QMimeData()
@@ -67,10 +67,9 @@ class Reader:
     def settle(self):
         window = self.window
         for _ in range(3):  # one job's end may start another
-            self.wait(lambda: not window.statusBar().activity.text().endswith("…") and not window.importer.is_loading())
-            self.wait(lambda: not any(pane.is_loading for pane in window.panes.values()))
+            self.wait(lambda: not (self.session.is_opening or window.studies.is_loading() or window.viewer.is_loading))
             finished = []
-            self.desk.background.run(lambda: None, finished.append, finished.append)
+            self.station.worker.run(lambda: None, finished.append, finished.append)
             self.wait(finished.__len__)
 
     def press(self, *keys):
@@ -88,7 +87,7 @@ class Reader:
     def drag(self, plane, start, end, button=LEFT, *, release=True):
         """From one image pixel to another."""
         self.gestures += 1
-        canvas, handle = self.window.panes[plane].canvas, self.window.windowHandle()
+        canvas, handle = self.window.viewer.panes[plane].canvas, self.window.windowHandle()
         corners = canvas.to_screen(Box(*start, *start)).center(), canvas.to_screen(Box(*end, *end)).center()
         first, last = (canvas.mapTo(self.window, QPointF(corner)).toPoint() for corner in corners)
         QTest.mousePress(handle, button, NO_MODIFIER, first)
@@ -99,8 +98,11 @@ class Reader:
             self.release()
 
     def type(self, text):
+        """As a keyboard or dictation software does: to the window, and so past its shortcuts."""
+        self.gestures += 1
         for character in text:
-            QTest.keyClick(QApplication.focusWidget(), character)
+            target = QApplication.activeModalWidget() or self.front or self.window
+            QTest.keyClick(target.windowHandle(), character)
 
     def dialog(self, kind=QDialog):
         """The one that is open, once it has the keyboard."""
@@ -119,7 +121,7 @@ class Reader:
     def annotate(self):
         """From here on, keys go to the annotators' window."""
         self.press("F6")
-        self.front = window = self.window.annotating
+        self.front = window = self.window.labelling
         window.showNormal()
         window.resize(1366, 720)
         self.back_to_annotating()
@@ -128,7 +130,6 @@ class Reader:
     def back_to_annotating(self):
         self.front.activateWindow()
         self.wait(self.front.isActiveWindow, 5)
-        self.wait(lambda: not self.front.annotator.is_loading)
 
     def sign(self):
         self.press("Ctrl+Return")
@@ -149,10 +150,10 @@ class Reader:
         self.drag(plane, box[:2], box[2:])
 
     def box(self, plane):
-        return self.desk.read.views[plane].box
+        return self.session.finding.views[plane].box
 
     def suggestion(self):
-        suggester = self.desk.suggester
+        suggester = self.session.suggester
         self.wait(lambda: suggester.is_current and suggester.suggestion)
         return suggester.suggestion
 

@@ -5,12 +5,10 @@ import shutil
 import socket
 import subprocess
 import sys
+import time
 
 import pydicom
 import pytest
-
-from engine.data.sources import read_dataset
-from stn_viewer.labelling.store.intake import ImportedLabels
 
 
 def run_module(module, *arguments, **options):
@@ -36,19 +34,13 @@ def images(sample):
     return [view.image for view in sample.views]
 
 
-def transverse_picture(nodule):
-    return nodule.pictures[nodule.read.transverse.image_id]
-
-
-def opened_study(workspace, paths):
-    return workspace.open(workspace.intake.views(paths)[0])
-
-
-def import_labels(workspace, source, labeller="table", layout=None):
-    dataset, result = read_dataset(source, layout), ImportedLabels()
-    workspace.label_intake.add(dataset, dataset.samples, labeller, result)
-    workspace.label_set.freeze_newcomers()
-    return result
+def wait(condition, seconds=90, meanwhile=bool):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        if time.monotonic() > deadline:
+            raise TimeoutError
+        meanwhile()
+        time.sleep(0.01)
 
 
 def dicom_errors(path):
