@@ -8,7 +8,7 @@ from support import wait
 
 from engine.imaging.geometry import Box
 from stn_viewer.reading.session import ReadingSession
-from stn_viewer.ui.kit.dialogs import keep_dialog_settings_in
+from stn_viewer.ui.kit.dialogs import QuestionSheet, keep_dialog_settings_in
 from stn_viewer.ui.kit.loop import QtLoop
 from stn_viewer.ui.kit.theme import apply_theme
 from stn_viewer.ui.launching import launch
@@ -144,6 +144,12 @@ class Reader:
         row = next(row for row in range(choice.count()) if choice.itemText(row).startswith(starting))
         view.setCurrentIndex(view.model().index(row, 0))
         QTest.keyClick(view, Qt.Key.Key_Return)
+        self.back_to_window()
+
+    def answer(self, starting):
+        """The session's question."""
+        self.dialog(QuestionSheet)
+        self.click(next(each for each in self.window.question.options if each.text().startswith(starting)))
         self.back_to_window()
 
     def draw(self, plane, box):

@@ -35,11 +35,11 @@ def launched(qtbot, tmp_path):
 def test_the_images_show_first_and_take_no_box_until_it_can_be_saved(launched, phantoms):
     transverse, longitudinal = images(phantoms[0])
     reader = launched([longitudinal, transverse])
-    window, canvas = reader.window, reader.window.panes[TRANS].canvas
+    window, canvas = reader.window, reader.window.viewer.panes[TRANS].canvas
     reader.wait(canvas.isVisible)
     place = canvas.mapTo(window, canvas.rect().center()), canvas.size()
     assert (canvas.picture.path, window.patient.name.text()) == (transverse, "SYNTHETIC, Phantom 2")
-    assert not window.patient.signed.isVisible()
+    assert not window.patient.status.isVisible()
     reader.drag(TRANS, (150, 120), (300, 230))
     reader.press("R")
     assert canvas.box is None
@@ -48,9 +48,13 @@ def test_the_images_show_first_and_take_no_box_until_it_can_be_saved(launched, p
     reader.wait(lambda: canvas.editable)
     reader.settle()
     assert (canvas.mapTo(window, canvas.rect().center()), canvas.size()) == place
-    assert (canvas.picture.name, canvas.box, reader.desk.read.findings.composition) == (transverse.name, None, None)
+    assert (canvas.picture.name, canvas.box, reader.session.finding.features.composition) == (
+        transverse.name,
+        None,
+        None,
+    )
     reader.drag(TRANS, (150, 120), (300, 230))
-    assert reader.desk.read.views[TRANS].box
+    assert reader.session.finding.views[TRANS].box
 
 
 def test_two_patients_are_never_shown_together(launched, phantoms):
@@ -58,17 +62,17 @@ def test_two_patients_are_never_shown_together(launched, phantoms):
     reader.gate.set()
     reader.wait(reader.window.banner.isVisible)
     assert "two different patients" in reader.window.banner.message.text()
-    assert [pane.canvas.picture for pane in reader.window.panes.values()] == [None, None]
+    assert [pane.canvas.picture for pane in reader.window.viewer.panes.values()] == [None, None]
 
 
 def test_images_that_cannot_be_kept_leave_the_screen(launched, phantoms, tmp_path):
     (file := tmp_path / "view.dcm").write_bytes(images(phantoms[0])[0].read_bytes())
     reader = launched([file])
-    reader.wait(reader.window.panes[TRANS].canvas.isVisible)
+    reader.wait(reader.window.viewer.panes[TRANS].canvas.isVisible)
     file.unlink()
     reader.gate.set()
     reader.wait(reader.window.banner.isVisible)
-    assert not reader.window.panes[TRANS].canvas.isVisible()
+    assert not reader.window.viewer.panes[TRANS].canvas.isVisible()
 
 
 def test_a_workspace_that_is_refused_ends_the_app_and_is_left_as_it_was(tmp_path, phantoms):

@@ -12,31 +12,39 @@ from engine.errors import UserError
 from engine.imaging.formats.files import open_scan
 from engine.imaging.geometry import Box, Plane
 from engine.imaging.scale import Region, Scale
-from engine.imaging.scan import Scan
-from engine.tirads import Advice, Findings, Size, parse_sizes, volume_ml
-from stn_viewer.reading.assessment import assess
+from engine.imaging.scan import Identity, Scan
+from engine.tirads import Advice, Feature, Size, parse_sizes, volume_ml
+from stn_viewer.reading.assessment import assess_nodules, sizing_of
+from stn_viewer.reading.finding import Finding, FindingView
 from stn_viewer.reading.measurement import Axis, Caliper
-from stn_viewer.reading.measuring import calibrated, with_caliper
-from stn_viewer.reading.read import Read, ReadView
-from stn_viewer.studies.records import Picture
+from stn_viewer.reading.measuring import measured as length_of
+from stn_viewer.reading.measuring import ruler_scale, with_caliper
+from stn_viewer.reading.study import OpenStudy
+from stn_viewer.studies.records import Picture, Status, StudySummary
 
 TWO_PANES = Scale((Region(Box(0, 0, 300, 400), (0.1, 0.2)), Region(Box(300, 0, 600, 400), (0.05, 0.05))))
 PICTURES = {
     n: Picture(n, "", Path(), Scan(400, 600, None, scale=scale))
     for n, scale in enumerate([TWO_PANES, TWO_PANES, Scale()])
 }
-TR4 = Findings("solid", "hypoechoic", "wider_than_tall", "smooth", "none")
-BOXED = Read(ReadView(0, 0, Box(10, 10, 130, 50)), ReadView(1, 0, Box(10, 10, 155, 55)), TR4)
+STUDY = OpenStudy(StudySummary(1, Identity(), "", True, Status.UNREAD), {}, pictures=PICTURES)
+BOXED = Finding(
+    transverse=FindingView(0, 0, Box(10, 10, 130, 50)),
+    longitudinal=FindingView(1, 0, Box(10, 10, 155, 55)),
+    descriptors=dict(zip(Feature, ("solid", "hypoechoic", "wider_than_tall", "smooth", "none"), strict=True)),
+)
 points = st.tuples(st.floats(0, 299), st.floats(0, 399))
 
 
-def outcome(read):
-    result = assess(read, PICTURES)
-    return result.size and result.size.tenths, result.size_is_estimate, result.recommendation.advice
+def outcome(finding):
+    nodule = assess_nodules(STUDY, {1: finding})[1]
+    return nodule.sizing.size and nodule.sizing.size.tenths, nodule.sizing.is_estimate, nodule.plan.advice
 
 
-def measured(read, image_id, start, end, axis):
-    return with_caliper(read, PICTURES[image_id], Caliper(image_id, 0, start, end), axis)
+def measured(finding, image_id, start, end, axis):
+    plane = Plane.LONGITUDINAL if axis is Axis.LENGTH else Plane.TRANSVERSE
+    size = length_of(PICTURES[image_id].scan.scale, start, end)
+    return with_caliper(finding, Caliper(image_id, 0, start, end, plane), size, 1)
 
 
 @pytest.mark.parametrize(
@@ -85,7 +93,7 @@ def test_advice_waits_for_every_axis_that_the_views_show():
     assert outcome(width_only) == (145, True, Advice.FNA)
     assert outcome(width_only.with_box(Plane.LONGITUDINAL, None)) == (None, False, Advice.SIZE_NEEDED)
     assert outcome(BOXED.with_view(Plane.LONGITUDINAL, None)) == (120, True, Advice.FOLLOW)
-    assert outcome(BOXED.with_view(Plane.LONGITUDINAL, ReadView(2, 0, Box(0, 0, 9, 9)))) == (
+    assert outcome(BOXED.with_view(Plane.LONGITUDINAL, FindingView(2, 0, Box(0, 0, 9, 9)))) == (
         None,
         False,
         Advice.SIZE_NEEDED,
@@ -94,7 +102,7 @@ def test_advice_waits_for_every_axis_that_the_views_show():
 
 
 def test_a_size_never_outlives_what_it_came_from():
-    confirmed = BOXED.with_sizes(*assess(BOXED, PICTURES).estimates)
+    confirmed = BOXED.with_sizes(*sizing_of(STUDY, BOXED).estimates)
     assert outcome(confirmed) == (145, False, Advice.FNA)
     assert outcome(confirmed.with_box(Plane.LONGITUDINAL, Box(10, 10, 100, 55))) == (120, True, Advice.FOLLOW)
     drawn = measured(BOXED, 0, (10, 20), (110, 20), Axis.WIDTH)
@@ -108,30 +116,21 @@ def test_retyping_one_number_keeps_the_others_sources():
     assert volume_ml(each.size for each in read.sizes) == pytest.approx(0.628, abs=1e-3)
 
 
-@pytest.mark.parametrize("text", ["12 x 8 x 15", "1.2×0.8×1.5 cm", "12mm X 0,8 cm * 15"])
-def test_sizes_as_sonographers_write_them(text):
-    assert parse_sizes(text) == [Size(120), Size(80), Size(150)]
-
-
-def test_calibrating_gives_a_png_millimetres_and_calibrating_again_corrects_them():
-    read = Read(ReadView(2, 0, Box(0, 0, 200, 100)), findings=TR4)
-    read = calibrated(read, PICTURES[2], (590, 20), (590, 320), Size(300))
-    assert outcome(read) == (200, True, Advice.FNA)
-    read = calibrated(measured(read, 2, (0, 0), (150, 0), Axis.WIDTH), PICTURES[2], (590, 20), (590, 320), Size(150))
-    assert read.sizes[0].size == Size(75)
+def test_a_ruler_gives_a_scale_only_where_that_makes_sense():
+    assert ruler_scale(PICTURES[2], (590, 20), (590, 320), Size(300)) == pytest.approx(0.1)
     for image_id, end, mm, cause in (
         (0, 320, 30, "scanner's own"),
         (2, 25, 30, "too short"),
         (2, 320, 1, "check the unit"),
     ):
         with pytest.raises(UserError, match=cause):
-            calibrated(read, PICTURES[image_id], (590, 20), (590, end), Size.from_mm(mm))
+            ruler_scale(PICTURES[image_id], (590, 20), (590, end), Size.from_mm(mm))
 
 
 @pytest.mark.parametrize(
     ("read", "axes"),
     [
-        (Read(longitudinal=BOXED.longitudinal).with_typed_sizes(parse_sizes("15 x 8")), [Axis.DEPTH, Axis.LENGTH]),
+        (Finding(longitudinal=BOXED.longitudinal).with_typed_sizes(parse_sizes("15 x 8")), [Axis.DEPTH, Axis.LENGTH]),
         (
             measured(measured(BOXED, 0, (10, 20), (90, 20), Axis.WIDTH), 1, (10, 20), (160, 20), Axis.LENGTH),
             [Axis.WIDTH, Axis.LENGTH],

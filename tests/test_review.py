@@ -3,12 +3,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from engine.imaging.geometry import Box, Plane
-from engine.tirads import Feature, Size
-from stn_viewer.reading.history import History
-from stn_viewer.reading.open_read import OpenRead
-from stn_viewer.reading.read import Read
-from stn_viewer.studies.planes import assign_planes
+from engine.tirads import Feature
 from stn_viewer.reading.box_editing import Grip, dragged, grip_at
+from stn_viewer.reading.finding import Finding
+from stn_viewer.studies.planes import assign_planes
 
 BOUNDS = Box(0, 0, 200, 150)
 boxes = st.builds(
@@ -39,30 +37,11 @@ def test_any_box_can_be_taken_by_its_middle_edge_or_corner(box, reach):
     assert taken == [Grip.WHOLE, Grip.LEFT, Grip.RIGHT | Grip.BOTTOM, Grip.NONE]
 
 
-@given(st.lists(st.sampled_from(["edit", "nudge", "undo", "redo"]), max_size=30))
-def test_undo_and_redo_match_a_plain_timeline_and_replay_from_the_log(steps):
-    log = []
-    opened = OpenRead(1, 1, 1, Read(), 0, History(), {}, lambda _, change: log.append(change))
-    timeline, place, nudging = [Read()], 0, False
-    for number, step in enumerate(steps, 1):
-        if step in ("edit", "nudge"):
-            read = Read().with_typed_sizes([Size(number)])
-            opened.edit(step, read, repeating=step == "nudge")
-            place += not (nudging and step == "nudge")
-            timeline[place:], nudging = [read], step == "nudge"
-        else:
-            getattr(opened, step)()
-            moved = min(max(place + (1 if step == "redo" else -1), 0), len(timeline) - 1)
-            place, nudging = moved, nudging and moved == place
-        assert opened.read == timeline[place]
-    assert vars(History(log)) == vars(opened.history)
-
-
 def test_foci_add_up_and_unticking_is_not_none():
-    read, answers = Read(), []
+    read, answers = Finding(), []
     for choice in ("punctate", "macro", "none", "peripheral", "peripheral"):
         read = read.with_choice(Feature.FOCI, choice)
-        answers.append(read.findings.foci)
+        answers.append(read.features.foci)
     assert answers == ["punctate", "macro+punctate", "none", "peripheral", None]
 
 

@@ -17,18 +17,24 @@ from pathlib import Path
 
 import pytest
 from PIL import Image
+from sessions import User, read_study
 from sqlalchemy import Engine, event
-from support import import_labels
-from test_backup import as_revision_3, contents, fill
-from test_reports import read_study
+from support import run_module
+from test_backup import contents
+from test_released import released  # noqa: F401
+from test_store import listed
 
 from engine.assets import starter_folder
 from engine.data.table import read_table
-from stn_viewer.labelling.export import export_labels
+from stn_viewer.labelling.models.registry import ModelRegistry
+from stn_viewer.reading.store import ReadingStore
+from stn_viewer.studies.intake import Intake
 from stn_viewer.workspace.archive import archived_files
+from stn_viewer.workspace.backup import back_up
+from stn_viewer.workspace.folders import SCRATCH_PREFIX, scratch_in
 from stn_viewer.workspace.layout import is_workspace
 from stn_viewer.workspace.restoring import restore
-from stn_viewer.workspace.folders import SCRATCH_PREFIX, scratch_in
+from stn_viewer.workspace.verification import verify
 from stn_viewer.workspace.workspace import Workspace
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="they fork")
@@ -72,7 +78,7 @@ def killed_all_along(original, job, every):
 
 def reopened(home):
     workspace = Workspace(home, "reader")
-    assert workspace.verify().problems.found == []
+    assert verify(workspace).problems.found == []
     return closing(workspace)
 
 
@@ -86,51 +92,53 @@ def stills(tmp_path):
 
 def test_a_killed_import_carries_on(workspace, stills):
     workspace.close()
-    for home in killed_all_along(workspace.home, lambda home: Workspace(home, "reader").intake.studies(stills), 5):
+    for home in killed_all_along(workspace.home, lambda home: Intake(Workspace(home, "reader")).studies(stills), 5):
         with reopened(home) as after:
-            result = after.intake.studies(stills)
-            assert (result.added + result.already_there, len(after.worklist())) == (2, 1)
+            result = Intake(after).studies(stills)
+            assert (result.added + result.already_there, len(listed(after))) == (2, 1)
         assert len(list(archived_files(home / "images"))) == 2
 
 
 def test_a_killed_signing_is_whole_or_absent(workspace, stills):
-    read = read_study(workspace, stills, {}).nodules[0].read
+    read = read_study(workspace, stills).read
     workspace.close()
 
     def sign(home):
-        (own := Workspace(home, "reader")).reports.sign(own.open(1))
+        with User(Workspace(home, "reader")) as user:
+            user.open(1)
+            assert user.sign()
 
     signed = set()
-    for home in killed_all_along(workspace.home, sign, 4):
+    for home in killed_all_along(workspace.home, sign, 7):
         with reopened(home) as after:
-            signed.add(bool(after.open(1).signed))
-            assert after.open(1).nodules[0].read == read
-    assert signed == {False, True}
+            study = ReadingStore(after).open(1)
+            signed.add((study.locked, len(study.versions), study.summary.status))
+            assert study.read == read
+    assert signed == {(False, 0, "in progress"), (True, 1, "signed")}
 
 
-def test_a_killed_migration_is_whole_or_absent(workspace, phantoms):
-    fill(workspace, phantoms)
-    expected = contents(workspace)
-    as_revision_3(workspace)
-    for home in killed_all_along(workspace.home, Workspace, 4):
+def test_a_killed_migration_is_whole_or_absent(released):  # noqa: F811
+    with closing(Workspace(shutil.copytree(released, released.with_name("whole")), "reader")) as whole:
+        expected = contents(whole)
+    for home in killed_all_along(released, Workspace, 90):
         with reopened(home) as after:
             assert contents(after) == expected
-        with closing(sqlite3.connect(home / "backups/revision-0003.sqlite3")) as copy:
-            assert copy.execute("SELECT version_num, count(*) FROM alembic_version, reads").fetchall() == [("0003", 2)]
+        with closing(sqlite3.connect(home / "backups/revision-0004.sqlite3")) as copy:
+            assert copy.execute("SELECT version_num, count(*) FROM alembic_version, reads").fetchall() == [("0004", 5)]
 
 
 def test_a_kill_as_a_trained_model_is_kept_leaves_it_whole_or_absent(workspace):
     whole = {path.name for path in starter_folder().iterdir()}
     workspace.close()
-    for home in killed_all_along(workspace.home, lambda home: Workspace(home).models.keep(starter_folder()), 9):
+    for home in killed_all_along(workspace.home, lambda home: ModelRegistry(Workspace(home)).keep(starter_folder()), 9):
         with reopened(home) as after:
-            assert {path.name for path in after.models.files().values()} in (set(), whole)
-            assert after.models.in_use() == starter_folder()
+            assert {path.name for path in home.glob("models/[!.]*/*")} in (set(), whole)
+            assert ModelRegistry(after).in_use() == starter_folder()
 
 
 def test_a_killed_restore_does_not_pass_for_a_workspace(workspace, stills, tmp_path):
-    read_study(workspace, stills, {})
-    workspace.back_up(backup := tmp_path / "b.zip")
+    read_study(workspace, stills)
+    back_up(workspace, backup := tmp_path / "b.zip")
     workspace.close()
     (tmp_path / "empty").mkdir()
     for home in killed_all_along(tmp_path / "empty", lambda home: restore(backup, home), 7):
@@ -139,7 +147,7 @@ def test_a_killed_restore_does_not_pass_for_a_workspace(workspace, stills, tmp_p
                 shutil.rmtree(home)
             restore(backup, home)
         with reopened(home) as after:
-            assert len(after.images(1)) == 2
+            assert len(ReadingStore(after).images(1)) == 2
 
 
 def test_random_kills_of_the_window_lose_nothing_that_was_shown_as_saved():
@@ -152,15 +160,13 @@ def test_random_kills_of_the_window_lose_nothing_that_was_shown_as_saved():
 def test_two_copies_share_a_new_workspace_and_neither_sweeps_the_others_files(stills, tmp_path):
     def work(home, path):
         with closing(Workspace(home, "reader")) as own:
-            for _ in range(5):
-                study = read_study(own, [path], {"biopsy": os.urandom(4).hex()})
-            own.reports.sign(study)
+            read_study(own, [path], sign=True)
 
     copies = [forked(work, tmp_path / "home", path) for path in stills]
     assert [copy.join() or copy.exitcode for copy in copies] == [0, 0]
     with scratch_in(tmp_path / "home") as in_use, reopened(tmp_path / "home") as after:
-        assert [after.open(study).nodules[0].revision for study in (1, 2)] == [5, 5]
-        assert len(after.signed_reports()) == 2
+        studies = [ReadingStore(after).open(study) for study in (1, 2)]
+        assert [(study.revision, len(study.versions)) for study in studies] == [(7, 1), (7, 1)]
         assert in_use.is_dir()
 
 
@@ -225,8 +231,8 @@ def test_names_stay_text_in_an_identified_export(workspace, stills, tmp_path):
     with (table := stills[0].with_name("labels.csv")).open("w", newline="", encoding="utf-8") as file:
         rows = ([*pair, still.name, "solid"] for pair, still in zip(names.items(), stills, strict=True))
         csv.writer(file).writerows([["id", "patient", "trans_image", "composition"], *rows])
-    import_labels(workspace, table)
-    export_labels(workspace, out := tmp_path / "out", identified=True)
+    for job in (["import", table], ["export-labels", out := tmp_path / "out", "--identified"]):
+        assert run_module("stn_viewer.admin", "--home", workspace.home, *job).returncode == 0
     assert {sample.id: sample.patient for sample in read_table(out / "labels.csv")} == names
     for written in out.glob("*.csv"):
         cells = itertools.chain(*csv.reader(written.read_text(encoding="utf-8").splitlines()))

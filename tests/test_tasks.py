@@ -45,7 +45,8 @@ def test_a_failure_is_handed_back_in_words():
 def test_a_child_reports_progress_as_data(tmp_path, monkeypatch):
     (tmp_path / "job.py").write_text(
         "import sys\nfrom engine.progress import progress\n"
-        "progress('Counting', total=4).refresh(); print('half', file=sys.stderr); print(sys.argv[1]); sys.exit('error: no')"
+        "progress('Counting', total=4).refresh(); print('half', file=sys.stderr)\n"
+        "print(sys.argv[1]); sys.exit('error: no')"
     )
     monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
     lines, reports = [], []

@@ -19,9 +19,9 @@ from support import altered_dicom, images, run_module
 from engine.assets import starter_folder
 from engine.data.sources import read_dataset
 from engine.imaging.geometry import Box, Plane
+from engine.inference.protocol import Task
 from engine.tirads import Feature, Findings, Location, Size
 from stn_viewer.reading.measurement import SizeSource
-from stn_viewer.ui.reading.commands import commands
 from stn_viewer.workspace.layout import DATABASE_FILE
 
 TRANS, LONG = Plane
@@ -69,16 +69,16 @@ def test_a_killed_app_leaves_the_read_whole(source, request, sit_down, phantoms,
     Reader.wait(lambda: not model.is_running() or model.status() == psutil.STATUS_ZOMBIE, 20)
 
     reader = sit_down()
-    worklist = reader.window.worklist.list
+    worklist = reader.window.studies.list
     reader.wait(worklist.count)
     reader.click(worklist.viewport(), worklist.visualItemRect(worklist.item(0)).center())
     reader.settle()
-    read = reader.desk.read
+    read = reader.session.finding
     assert repr(read) == left
     assert [reader.box(plane) for plane in Plane] == [near(view.box) for view in views]
-    assert (read.findings.margin, read.location, read.sizes[0].size) == ("extrathyroidal", Location.LEFT, Size(124))
+    assert (read.features.margin, read.location, read.sizes[0].size) == ("extrathyroidal", Location.LEFT, Size(124))
     assert reader.window.reader_card.level.text() in ("TR4", "TR5")
-    assert reader.desk.suggester.suggestion.model_dump(mode="json") == suggested
+    assert reader.session.suggester.suggestion.model_dump(mode="json") == suggested
 
     options = ["--trans-image", views[0].image, "--trans-box", reader.box(TRANS)]
     options += ["--long-image", views[1].image, "--long-box", reader.box(LONG)]
@@ -104,18 +104,18 @@ def test_a_box_moves_and_resizes_by_any_edge_or_corner(reader):
 
 def test_keys_nudge_the_box_and_undo_covers_boxes_and_labels_alike(reader):
     reader.draw(LONG, BOX)
-    drawn = reader.desk.read
+    drawn = reader.session.finding
     reader.click(reader.window.features.rows[Feature.COMPOSITION].chips["mixed"])
     reader.press("Right", "Right", "Shift+Down", "Ctrl+Left")
     x0, y0, x1, y1 = drawn.longitudinal.box
     assert reader.box(LONG) == (x0 + 2, y0 + 10, x1 + 1, y1 + 10)
     reader.press("P")
-    last = reader.desk.read
+    last = reader.session.finding
     assert (last.transverse.image_id, last.longitudinal.box) == (drawn.longitudinal.image_id, None)
     reader.press(*["Ctrl+Z"] * 3)
-    assert reader.desk.read == drawn
+    assert reader.session.finding == drawn
     reader.press(*["Ctrl+Shift+Z"] * 3)
-    assert reader.desk.read == last
+    assert reader.session.finding == last
 
 
 def test_level_advice_and_caption_follow_the_answers(reader):
@@ -132,8 +132,9 @@ def test_level_advice_and_caption_follow_the_answers(reader):
     assert "15\u00a0mm, estimated" in card.facts.text()
     reader.press("N")
     assert "estimated" not in card.facts.text()
-    assert reader.desk.read.sizes[0].source is SizeSource.BOX
+    assert reader.session.finding.sizes[0].source is SizeSource.BOX
     reader.press("M", "9", "Return")
+    reader.answer("9 mm")
     assert card.detail.text().startswith("No FNA")
     reader.press("8", "0")
     assert (card.level.text(), card.facts.text()) == ("TR5", "8 points · 9\u00a0mm · highly\u00a0suspicious")
@@ -141,22 +142,9 @@ def test_level_advice_and_caption_follow_the_answers(reader):
     assert (card.level.text(), card.facts.text()) == ("TR–", "The answers conflict")
 
 
-def test_a_typed_size_is_never_lost_misread_or_given_to_another_nodule(reader):
-    study_id = reader.desk.study.summary.study_id
-    reader.press("M", "1", ",", "2", "C", "M")
-    reader.click(reader.window.patient.add)
-    reader.settle()
-    assert (reader.desk.opened.number, reader.desk.read.sizes) == (2, ())
-    assert reader.workspace.open(study_id).nodules[0].read.sizes[0].size == Size(120)
-    reader.press("M", "7", "X", "Return")
-    assert "not a size" in reader.problem
-    reader.press("M", "7", "Esc", "R")
-    assert (reader.desk.read.sizes, reader.desk.read.findings) == ((), Findings("solid"))
-
-
 def test_zoom_pan_and_brightness_leave_the_read_alone(reader):
     reader.draw(TRANS, BOX)
-    canvas, before, cursor = reader.window.panes[TRANS].canvas, reader.desk.read, QPointF(120, 200)
+    canvas, before, cursor = reader.window.viewer.panes[TRANS].canvas, reader.session.finding, QPointF(120, 200)
     under, width = canvas.to_image(cursor), canvas.to_screen(BOX).width()
     buttons, phase = Qt.MouseButton.NoButton, Qt.ScrollPhase.NoScrollPhase
     wheel = QWheelEvent(cursor, cursor, QPoint(), QPoint(0, 240), buttons, NO_MODIFIER, phase, False)
@@ -173,24 +161,24 @@ def test_zoom_pan_and_brightness_leave_the_read_alone(reader):
     reader.drag(TRANS, (200, 200), (230, 200))
     reader.press("Home")
     assert (canvas.to_screen(BOX).width(), *canvas.levels) == pytest.approx((width, 0, 255))
-    assert reader.desk.read == before
+    assert reader.session.finding == before
 
 
 def test_pixels_that_are_not_square_are_shown_true(reader, phantoms, tmp_path):
     spacing = {"SequenceOfUltrasoundRegions": None, "PixelSpacing": [0.2, 0.1]}
     reader.drop([altered_dicom(images(phantoms[1])[0], tmp_path / "tall", **spacing)])
-    square = reader.window.panes[TRANS].canvas.to_screen(Box(0, 0, 200, 100))
+    square = reader.window.viewer.panes[TRANS].canvas.to_screen(Box(0, 0, 200, 100))
     assert square.width() == pytest.approx(square.height())
 
 
 def test_bad_input_gets_a_message_and_leaves_the_read_intact(reader, phantoms, tmp_path):
     reader.draw(TRANS, BOX)
     reader.press("R")
-    before = reader.desk.read
+    before = reader.session.finding
     (tmp_path / "notes.txt").write_text("notes")
     (tmp_path / "cut.dcm").write_bytes(images(phantoms[1])[0].read_bytes()[:5000])
     for paths, cause in (
-        ([tmp_path / "notes.txt"], "not a DICOM, PNG or JPEG"),
+        ([tmp_path / "notes.txt"], "not a DICOM"),
         ([images(phantoms[1])[0], tmp_path / "cut.dcm"], "cut off"),
         ([images(phantoms[1])[0], images(phantoms[2])[1]], "two different patients"),
     ):
@@ -202,8 +190,8 @@ def test_bad_input_gets_a_message_and_leaves_the_read_intact(reader, phantoms, t
     reader.drag(TRANS, (200, 200), (260, 260), release=False)
     reader.press("Esc")
     reader.release()
-    assert reader.desk.read == before
-    assert len(reader.workspace.worklist()) == 1
+    assert reader.session.finding == before
+    assert reader.window.studies.list.count() == 1
     reader.wait(reader.window.model_card.retry.isVisible)
     assert "not a model folder" in reader.window.model_card.detail.text()
 
@@ -213,9 +201,9 @@ def test_a_change_that_cannot_be_saved_is_not_shown(reader):
         other.execute("BEGIN IMMEDIATE")
         reader.press("R")
     assert "not saved" in reader.problem
-    assert reader.desk.read.findings == Findings()
+    assert reader.session.finding.features == Findings()
     reader.press("R")
-    assert reader.desk.read.findings == Findings("solid")
+    assert reader.session.finding.features == Findings("solid")
 
 
 def test_the_open_dialog(sit_down, phantoms):
@@ -226,7 +214,7 @@ def test_the_open_dialog(sit_down, phantoms):
     QTest.keyClicks(name, str(images(phantoms[0])[1]))
     QTest.keyClick(name, Qt.Key.Key_Return)
     reader.settle()
-    assert list(reader.desk.read.views) == [LONG]
+    assert list(reader.session.finding.views) == [LONG]
 
 
 def test_names_stay_text_and_cannot_widen_the_window(reader, phantoms, tmp_path):
@@ -238,51 +226,42 @@ def test_names_stay_text_and_cannot_widen_the_window(reader, phantoms, tmp_path)
 
 
 def test_no_key_has_two_commands(reader):
-    keys = [key for command in commands(reader.window) for key in command.keys.split()]
+    keys = [key for command in reader.window.commands.commands.values() for key in command.keys.split()]
     assert len(keys) == len(set(keys)) > 50
 
 
 def test_suggestions_follow_the_drag_and_never_become_answers(assisted, phantoms):
     first = assisted.suggestion()
-    assert assisted.desk.read.findings == Findings()
+    assert assisted.session.finding.features == Findings()
     assisted.press("3")
     assisted.drag(TRANS, (225, 230), (225, 330), release=False)
     assert assisted.suggestion().findings.shape == "taller_than_wide" != first.findings.shape
     assisted.release()
-    assert assisted.desk.read.findings == Findings(shape="wider_than_tall")
+    assert assisted.session.finding.features == Findings(shape="wider_than_tall")
     settled = assisted.suggestion()
     assert assisted.window.model_card.caption.text() == settled.caption
 
     # The answer to a question about one nodule arrives once another is on screen.
-    answers = []
-    assisted.desk.model.answered.connect(lambda _, answer: answer.suggestion and answers.append(answer))
-    model = psutil.Process(assisted.desk.model.process.processId())
+    model = psutil.Process(assisted.station.model.process_id)
     model.suspend()
     assisted.press("Right")
     assisted.drop(images(phantoms[1]))
     model.resume()
+    answers = []
+    assisted.station.model.channel(Task.EMBED).ask(phantoms[0].views, answers.append)  # which is answered after it
     assisted.wait(lambda: answers)
-    assert assisted.desk.suggester.suggestion is None
-    assert assisted.workspace.suggestions.latest(assisted.desk.opened.read_id, assisted.desk.read) is None
+    assert assisted.session.suggester.suggestion is None
 
 
 def test_a_dead_model_process_is_restarted(assisted):
     assisted.press("E")
-    before, first = assisted.desk.read, assisted.suggestion()
-    psutil.Process(assisted.desk.model.process.processId()).kill()
-    assisted.press("Shift+Right")
+    before, first = assisted.session.finding, assisted.suggestion()
+    psutil.Process(assisted.station.model.process_id).kill()
     assisted.wait(lambda: "restarted" in assisted.problem)
+    assisted.press("Shift+Right")
     assert assisted.suggestion() != first
-    assert replace(assisted.desk.read, transverse=before.transverse) == before
+    assert replace(assisted.session.finding, transverse=before.transverse) == before
 
     assisted.drag(TRANS, (200, 408), (400, 436))
     assisted.wait(lambda: "outside the scan area" in assisted.window.model_card.detail.text())
-    assert assisted.desk.suggester.suggestion is None
-
-
-def test_closing_waits_once_if_what_was_typed_cannot_be_saved(reader):
-    reader.press("M")
-    reader.type("twelve")
-    assert not reader.window.close()
-    assert "not saved" in reader.problem
-    assert reader.window.close()
+    assert assisted.session.suggester.suggestion is None

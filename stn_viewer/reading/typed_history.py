@@ -1,6 +1,7 @@
 """Dates and earlier scans as people type them."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, datetime
 from unicodedata import normalize
@@ -26,13 +27,13 @@ class TypedScan:
 def possible_dates(text: str) -> tuple[date, ...]:
     """Every past date that the text could mean, the one with the day first leading."""
     text = normalize("NFKC", text).strip()
-    year_first, found = bool(re.match(r"\d{4}", text)), []
-    if _DATE.fullmatch(text):
-        for day_first in (False,) if year_first else (True, False):
-            try:
-                found.append(parser.parse(text, datetime(1, 1, 1), dayfirst=day_first, yearfirst=year_first).date())
-            except (ValueError, OverflowError):
-                continue
+    found = []
+    for day_first in (True, False) if _DATE.fullmatch(text) else ():
+        with suppress(ValueError, OverflowError):
+            if re.match(r"\d{4}", text):  # year, month and day, in no other order
+                found.append(date.fromisoformat("".join(part.zfill(2) for part in re.split("[-./]", text))))
+            else:
+                found.append(parser.parse(text, default=datetime(1, 1, 1), dayfirst=day_first).date())
     if not found:
         raise UserError(f"{text!r} is not a date; type one such as 2024-03-18 or 18 Mar 2024")
     if not (past := tuple(dict.fromkeys(day for day in found if day.year >= _EARLIEST_YEAR and day <= date.today()))):
