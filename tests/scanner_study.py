@@ -51,7 +51,7 @@ class Style:
     font: str = "DejaVuSans.ttf"
     text_px: int = 16
     screen: tuple = (800, 600)
-    label_at: tuple = (0.3, 0.93)  # shares of the screen
+    label_at: tuple = (0.3, 0.88)  # shares of the screen
     readout_at: tuple = (0.02, 0.8)
     ink: tuple = (255, 255, 255)
     arm: int = 6
@@ -60,6 +60,8 @@ class Style:
     second_glyph: str = "×"  # with "+", the pairs are told apart by digits
     comma: bool = False
     jpeg: int = 0
+    two_lines: bool = False  # of the label
+    numbered: bool = True  # or else a nodule's label has only its side, plane and pole
 
 
 PLAIN = Style()
@@ -148,6 +150,7 @@ def draw_screen(picture, label, calipers=(), mm_per_px=0.1, style=PLAIN, readout
     draw.text((0.8 * width, 0.015 * height), "MI 0.9  TIS 0.1", "white", face)
     for row, setting in enumerate(("L12-5", "32Hz", f"{box.height * mm_per_px / 10:.1f}cm", "Gn 60", "P Low", "R")):
         draw.text((8, 0.12 * height + row * 1.35 * style.text_px), setting, (210, 210, 210), face)
+    label = label.replace(" ", "\n", 1) if style.two_lines else label
     draw.text((style.label_at[0] * width, style.label_at[1] * height), label, style.ink, face)
     lengths = [math.dist(each[:2], each[2:]) * mm_per_px for each in calipers]
     for index, caliper in enumerate(calipers):
@@ -218,6 +221,7 @@ def made_up_study(seed=0, nodules=2, style=PLAIN, pictures=phantom_pictures, lob
             zoom, scale = place.width / picture.width, random.uniform(38, 52) / place.width
             box = Box.around(np.reshape(box, (2, 2)) * zoom + place[:2])
             text = label(side, plane.value, pole, "nodule", number=index // 2 + 1)
+            text = text if style.numbered else label(side, plane.value, pole)
             if twins:
                 add(picture, text, (), scale)
             truth.views[plane] = len(study.screens), box

@@ -16,7 +16,7 @@ from engine.imaging.scan import Scan
 
 FAINT_MARK = 0.1  # a mark less likely than _CLEAR_MARK counts only where other evidence needs it
 _CLEAR_MARK = 0.5
-_MOST_MARKS = 10
+_MOST_MARKS, _MOST_READOUTS, _WAYS_WEIGHED = 10, 12, 40
 _SLACK_PX = 1.6  # a scanner draws each cross at the nearest pixel
 _SHORTEST_PX = 7
 _PLAUSIBLE_SCREEN_MM = (12, 200)  # an image's height
@@ -50,7 +50,7 @@ def measure(
     marks: Sequence[Mark], readouts: Sequence[Readout], ink: Floats, scan: Scan, seam: int | None = None
 ) -> list[Measurement]:
     """Every pair of calipers, and every read-out. No pair crosses the seam of a split screen."""
-    marks = marks[:_MOST_MARKS]
+    marks, readouts = marks[:_MOST_MARKS], sorted(readouts, key=lambda each: not each.certain)[:_MOST_READOUTS]
     possible = {
         (first, second): pair
         for (first, one), (second, other) in itertools.combinations(enumerate(marks), 2)
@@ -60,7 +60,7 @@ def measure(
     scaled = bool(scan.scale.regions)
     ways = sorted(((_seen(way), way) for way in _pairings(tuple(range(len(marks))), possible)), key=lambda e: -e[0])
     weighed = []
-    for seen, way in ways[:200]:
+    for seen, way in ways[:_WAYS_WEIGHED]:
         matches = _match_by_scale(way, readouts) if scaled else _match_by_ratio(way, readouts, scan.rows)
         weighed.append((seen + len(matches) * (_AGREES if scaled else _AGREES_UNSCALED), way, matches))
     weighed.sort(key=lambda each: -each[0])

@@ -50,7 +50,7 @@ def assemble(readings: Mapping[str, ImageReading], reports: Iterable[ReportReadi
     for group in _grouped(named + rest + _labelled_views(readings)):
         if any(each.label.subject is Subject.NODULE for each in group):
             nodules.append(merged(group, readings))
-        elif _looks_like_a_nodule(group):
+        elif _looks_like_a_nodule(group, gland):
             message = "No label calls this a nodule; it is taken for one from how it was measured."
             group[0].place.conflicts.append(Conflict(about="subject", message=message))
             nodules.append(merged(group, readings))
@@ -129,7 +129,11 @@ def _lobe(candidates: list[Sighting], nodules_are_named: bool) -> Group:
     across = [each for each in across if _extent(each) >= _THINNEST_LOBE_MM]
     if not along and not nodules_are_named:
         across = [each for each in across if said(each)]  # by its size alone, it could as well be a nodule
-    return listed + _largest(along) + _largest(across)
+    measured = _largest(along) + _largest(across)
+    if not nodules_are_named and measured and all(each.label.pole for each in measured):
+        message = "No label calls this the lobe; it is taken for that from its length, and could be a nodule."
+        measured[0].place.conflicts.append(Conflict(about="subject", message=message))
+    return listed + measured
 
 
 def _largest(sightings: list[Sighting]) -> Group:
@@ -151,11 +155,13 @@ def _extent(sighting: Sighting) -> float:
     return max([*(size.mm for size in sighting.sizes), *disputed], default=0)
 
 
-def _looks_like_a_nodule(group: Group) -> bool:
-    planes = {each.label.plane for each in group if each.diameters}
+def _looks_like_a_nodule(group: Group, gland: Mapping[Location, Group]) -> bool:
+    lobe_known = any(each.label.side and gland[each.label.side] for each in group)
+    not_the_lobe = lobe_known or max(map(_extent, group)) < _SHORTEST_LOBE_MM
+    both_planes = {each.label.plane for each in group if each.diameters} >= set(Plane)
     pole = any(each.label.pole in (Pole.UPPER, Pole.LOWER) for each in group)
     small = all(each.diameters == 2 and 0 < _extent(each) < _THINNEST_LOBE_MM for each in group)
-    return pole or small or any(each.found for each in group) or planes >= set(Plane)
+    return pole or small or any(each.found for each in group) or (both_planes and not_the_lobe)
 
 
 def _grouped(sightings: list[Sighting]) -> list[Group]:
@@ -206,12 +212,14 @@ def _home(sighting: Sighting, groups: list[Group]) -> Group | None:
         mine = getattr(sighting.label, field)
         return mine is not None and any(getattr(each.label, field) == mine for each in group)
 
+    def within_reach(group: Group) -> bool:
+        """Far from a nodule's images, only the label can tie another to it."""
+        unnumbered = not any(each.label.number for each in group)
+        tied = says_the_same(group, "side") and (unnumbered or says_the_same(group, "pole"))
+        return tied or says_the_same(group, "number") or distance(group) <= 2
+
     if sighting.view:
-        groups = [
-            group
-            for group in groups
-            if says_the_same(group, "side") or says_the_same(group, "number") or distance(group) <= 2
-        ]
+        groups = list(filter(within_reach, groups))
     for field in ("number", "pole"):
         groups = [group for group in groups if says_the_same(group, field)] or groups
     if len(groups) > 1 and (depth := sighting.mm(Axis.DEPTH)):

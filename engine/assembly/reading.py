@@ -1,13 +1,15 @@
 """One image to a record of its labels, measurements and anatomy."""
 
+import itertools
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Protocol
 
 import cv2
 import numpy as np
 
 from engine.assembly.anatomy import read_anatomy
-from engine.assembly.calipers import FAINT_MARK, measure
+from engine.assembly.calipers import FAINT_MARK, cross, measure
 from engine.assembly.marks import Mark, find_marks, ink_and_colour
 from engine.assembly.records import THUMBNAIL, Found, ImageReading, Label, Measurement, PaneReading
 from engine.assembly.text.labels import Phrase, Words, label_of, parse_label
@@ -20,6 +22,7 @@ from engine.imaging.scan import Scan
 from engine.imaging.suitability import Unsuitable, check_suitable, check_ultrasound
 
 _FRAMES_TRIED = 7  # of a cine loop
+_UNEQUAL_HALVES = 0.06  # of the scan's width
 
 
 class Proposal(Protocol):
@@ -80,10 +83,8 @@ class ImageReader:
         readouts, phrases, legends = self._parse(lines, frame)
         marks = [mark for mark in find_marks(frame.rgb, FAINT_MARK) if _may_be_caliper(mark, frame, lines, legends)]
         ink = ink_and_colour(frame.rgb)[0]
-        measurements = measure(marks, readouts, ink, frame.scan)
-        boxes = _checked_panes(boxes, phrases, measurements)
-        if seam := boxes[1].x0 if len(boxes) == 2 else None:
-            measurements = measure(marks, readouts, ink, frame.scan, seam)
+        boxes, measurements = _split(boxes, phrases, partial(measure, marks, readouts, ink, frame.scan))
+        seam = boxes[1].x0 if len(boxes) == 2 else None
 
         def pane_of(x: float) -> int:
             return int(seam is not None and x >= seam)
@@ -144,15 +145,27 @@ def _may_be_caliper(mark: Mark, frame: Frame, lines: list[Line], legends: list[B
     return frame.area_box._replace(y1=frame.scan.rows).grown(0.01).holds(at)
 
 
-def _checked_panes(boxes: list[Box], phrases: list[tuple[Box, Phrase]], measurements: list[Measurement]) -> list[Box]:
+def _split(
+    boxes: list[Box], phrases: list[tuple[Box, Phrase]], measured: Callable[[int | None], list[Measurement]]
+) -> tuple[list[Box], list[Measurement]]:
     """A split screen's seam can be faint, and a shadow's edge can pass for one. Labels and calipers tell."""
-    whole = Box.around([boxes[0][:2], boxes[-1][2:]])
-    seam = boxes[1].x0 if len(boxes) == 2 else round(whole.centre[0])
+    whole, undivided = Box.around([boxes[0][:2], boxes[-1][2:]]), measured(None)
+    has_seam = len(boxes) == 2 and abs(boxes[0].width - boxes[1].width) < _UNEQUAL_HALVES * whole.width
+    seam = boxes[1].x0 if has_seam else round(whole.centre[0])
     left, right = (label_of(p for box, p in phrases if (box.centre[0] < seam) == first)[0] for first in (True, False))
-    if any(a and b and a != b for a, b in ((left.plane, right.plane), (left.side, right.side))):
-        return boxes if len(boxes) == 2 else [whole._replace(x1=seam), whole._replace(x0=seam)]
-    spanned = any(each.caliper and each.checked and each.caliper[0] < seam < each.caliper[2] for each in measurements)
-    return [whole] if spanned or len(boxes) > 2 else boxes
+    two_planes, two_sides = (a and b and a != b for a, b in ((left.plane, right.plane), (left.side, right.side)))
+    if not (has_seam or two_planes or two_sides):
+        return [whole], undivided
+
+    def merit(measurements: list[Measurement]) -> tuple[int, int, int]:
+        calipers = [each.caliper for each in measurements if each.caliper]
+        crossings = sum(cross(*two) for two in itertools.combinations(calipers, 2))
+        return sum(each.checked for each in measurements), len(calipers), crossings
+
+    divided = measured(seam)
+    if merit(divided) < merit(undivided):
+        return [whole], undivided
+    return boxes if has_seam else [whole._replace(x1=seam), whole._replace(x0=seam)], divided
 
 
 def _half_label(whole: Label, own: list[Phrase]) -> tuple[Label, list[str]]:

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from engine.assembly.calipers import length_px
 from engine.assembly.records import Axis, Conflict, ImageReading, ProposedSize, ProposedView, Source, Structure
 from engine.assembly.sightings import Sighting
-from engine.imaging.geometry import Plane
+from engine.imaging.geometry import Box, Plane
 
-_SAME_NUMBER_MM = 0.15  # a report keeps more decimals than the screen shows
 _TWIN_LEVELS, _TWIN_SHARE = 3, 0.8  # twins' thumbnails differ only under the calipers and the writing
 
 
@@ -33,7 +33,7 @@ def merged(group: Sequence[Sighting], readings: Mapping[str, ImageReading]) -> S
     sided = sided or [each for each in group if each.label.side]
     side, pole, number, level = agreed("side", sided), agreed("pole"), agreed("number"), agreed("level")
     sizes = {axis: size for axis in Axis if (size := _size(axis, group, conflicts))}
-    views = [_best_view(plane, group, readings) for plane in (*Plane, None)]
+    views = [_best_view(plane, group, readings, sizes.get(Axis.DEPTH)) for plane in (*Plane, None)]
     return Structure(
         side=side,
         side_source=sided[0].place.side_source if side else None,
@@ -74,11 +74,17 @@ def _size(axis: Axis, group: Sequence[Sighting], conflicts: list[Conflict]) -> P
         return None
     if not seen or not reported:
         return best
-    for size in sorted(seen, key=lambda size: size is not best):
-        if any(abs(size.mm - each.mm) <= _SAME_NUMBER_MM for each in reported):
-            return best
+    if any(abs(size.mm - each.mm) <= _precision(size) for size in seen for each in reported):
+        return best
     conflicts.append(_disagreement(axis, "differs between the image and the scanner's report:", [best, *reported]))
     return None
+
+
+def _precision(size: ProposedSize) -> float:
+    """A report keeps more decimals than the screen shows."""
+    if size.source is Source.CALIPERS:
+        return 0.3
+    return 0.51 if size.mm.is_integer() else 0.11
 
 
 def _disagreement(axis: Axis, verb: str, sizes: Sequence[ProposedSize]) -> Conflict:
@@ -92,7 +98,7 @@ def _disagreement(axis: Axis, verb: str, sizes: Sequence[ProposedSize]) -> Confl
 
 
 def _best_view(
-    plane: Plane | None, group: Sequence[Sighting], readings: Mapping[str, ImageReading]
+    plane: Plane | None, group: Sequence[Sighting], readings: Mapping[str, ImageReading], depth: ProposedSize | None
 ) -> ProposedView | None:
     shown = [each for each in group if each.view and each.view.plane is plane]
     if not shown:
@@ -101,12 +107,24 @@ def _best_view(
     assert best.view
     if not best.diameters:
         return best.view
+    view, measured = best.view, readings[best.view.image]
+    if best.diameters == 1 and depth and not best.found:
+        view = view.model_copy(update={"box": _as_deep_as(depth, view.box, best, measured)})
     # Calipers mislead a model, so the same frame without them serves better.
-    measured = readings[best.view.image]
     for _, (image, reading) in sorted(enumerate(readings.items()), key=lambda each: abs(each[0] - best.order)):
         if not any(pane.marked for pane in reading.panes) and _are_twins(measured, reading):
-            return best.view.model_copy(update={"image": image, "frame": reading.frame})
-    return best.view
+            return view.model_copy(update={"image": image, "frame": reading.frame})
+    return view
+
+
+def _as_deep_as(depth: ProposedSize, box: Box, sighting: Sighting, reading: ImageReading) -> Box:
+    """One diameter gives no height for a box, so it takes the depth from the other plane."""
+    for size in sighting.sizes:
+        if size.caliper and size.axis is not Axis.DEPTH:
+            height = depth.mm * length_px(size.caliper, reading.pixel_aspect) / size.mm / reading.pixel_aspect
+            reach, middle = max(height, abs(size.caliper[3] - size.caliper[1])) / 2, box.centre[1]
+            box = box._replace(y0=max(round(middle - reach), 0), y1=min(round(middle + reach), reading.rows))
+    return box
 
 
 def _are_twins(one: ImageReading, other: ImageReading) -> bool:

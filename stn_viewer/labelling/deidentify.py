@@ -9,14 +9,13 @@ from numpy.typing import NDArray
 from PIL import Image
 from scipy import ndimage
 
-from engine.assembly.text.ocr import Text, find_text, read_text
+from engine.assembly.text.ocr import Text, find_text, read_text, with_gamma
 from engine.imaging.crop import Frame
 from engine.imaging.geometry import Box
 from engine.imaging.scan import Pixels, Scan
 from engine.imaging.scan_area import find_scan_area
 
-# The first look finds and the later ones check. Each has its own zoom and gamma, so that they do not share their
-# misses: a high gamma lifts white writing off bright tissue.
+# The first look finds and the later ones check. Each has its own zoom and gamma, so as not to share misses.
 _LOOKS = ((1.0, 1.0), (1.4, 2.5), (1.2, 1.0), (1.7, 2.0), (0.85, 1.0))
 _LOOK_PIXELS = (300_000, 1_500_000)  # an image outside this range is zoomed into it first
 _AROUND_SCAN = 48  # pixels, so that a line which the scan's edge cuts is still seen as a line
@@ -96,7 +95,7 @@ def _look(pixels: Pixels, window: Box, zoom: float, gamma: float) -> tuple[list[
     The detector also marks calipers with their digits, and now and then speckle. Neither names anyone.
     """
     area = window.width * window.height
-    part = (255 * np.linspace(0, 1, 256) ** gamma).astype(np.uint8)[pixels[window.slices]]
+    part = with_gamma(pixels[window.slices], gamma)
     writing, doubtful = [], []
     for found in find_text(part, zoom * (np.clip(area, *_LOOK_PIXELS) / area) ** 0.5):
         box, patch = found.box.shifted(window.x0, window.y0), part[found.box.slices]

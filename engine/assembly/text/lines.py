@@ -6,11 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from engine.assembly.text.ocr import Text, find_text, read_text
+from engine.assembly.text.ocr import Text, find_text, read_text, with_gamma
 from engine.imaging.geometry import Box
 from engine.imaging.scan import Pixels
 
 _SEARCHED_PIXELS = 420_000  # a screen is zoomed towards this, which keeps a scanner's lettering about 10 pixels high
+_GAMMA = 1.8
 _REMEMBERED = 150
 _VALUE = re.compile(r"[=:]? ?\d+[.,]\d+ ?(cm|mm|$)|(cm|mm)\b", re.IGNORECASE)
 
@@ -31,9 +32,9 @@ class LineReader:
         share = _SEARCHED_PIXELS / (rgb.shape[0] * rgb.shape[1])
         zoom = min(share**0.5, 1.5) if share > 0.5 else min((2.4 * share) ** 0.5, 0.7)
         bounds, pieces = Box(0, 0, rgb.shape[1], rgb.shape[0]), []
-        for box, score, _ in find_text(rgb, zoom):
-            if score < 0.4 or box.height > min(1.6 * box.width, 0.15 * bounds.height):
-                continue
+        rgb = with_gamma(rgb, _GAMMA)
+        boxes = [box for box, score, _ in find_text(rgb, zoom) if score > 0.4]
+        for box in _merged([box for box in boxes if box.height < min(1.6 * box.width, 0.15 * bounds.height)]):
             margin = box.height // 5
             text = self._recognise(rgb, box._replace(x0=box.x0 - margin, x1=box.x1 + margin).clipped(bounds))
             if text.confidence > 0.6 and text.characters.strip():
@@ -51,6 +52,24 @@ class LineReader:
         return text
 
 
+def _merged(boxes: list[Box]) -> list[Box]:
+    """Boxes that touch along a row become one. Read apart, both would hold the digit between them."""
+    merged: list[Box] = []
+    for box in sorted(boxes):
+        touching = [each for each in merged if _in_a_row(each, box) and box.x0 - each.x1 < 0.4 * box.height]
+        merged = [each for each in merged if each not in touching] + [_around(box, *touching)]
+    return merged
+
+
+def _in_a_row(one: Box, other: Box) -> bool:
+    lower, taller = sorted((one.height, other.height))
+    return abs(one.centre[1] - other.centre[1]) < 0.35 * taller and taller < 2 * lower
+
+
+def _around(*boxes: Box) -> Box:
+    return Box.around(corner for box in boxes for corner in (box[:2], box[2:]))
+
+
 def _joined(pieces: list[Line]) -> list[Line]:
     """Words of one row. A value may stand far to the right of its name."""
     lines: list[Line] = []
@@ -59,13 +78,11 @@ def _joined(pieces: list[Line]) -> list[Line]:
         beside = [
             (box.x0 - line.box.x1, index)
             for index, line in enumerate(lines)
-            if abs(line.box.centre[1] - box.centre[1]) < 0.35 * max(box.height, line.box.height)
-            and -box.height < box.x0 - line.box.x1 < reach * box.height
+            if _in_a_row(line.box, box) and box.x0 - line.box.x1 < reach * box.height
         ]
         if not beside:
             lines.append(piece)
             continue
         line = lines[index := min(beside)[1]]
-        around = Box.around([line.box[:2], line.box[2:], box[:2], box[2:]])
-        lines[index] = Line(f"{line.text} {piece.text}", around, line.clear and piece.clear)
+        lines[index] = Line(f"{line.text} {piece.text}", _around(line.box, box), line.clear and piece.clear)
     return sorted(lines, key=lambda line: (line.box.y0, line.box.x0))

@@ -44,6 +44,11 @@ class Text(NamedTuple):
         return float(np.mean(self.chances)) if self.chances else 0.0
 
 
+def with_gamma(rgb: Pixels, gamma: float) -> Pixels:
+    """A gamma above 1 darkens tissue, and lifts white or coloured writing off it."""
+    return np.asarray(cv2.LUT(rgb, np.rint(255 * np.linspace(0, 1, 256) ** gamma).astype(np.uint8)), np.uint8)
+
+
 def find_text(rgb: Pixels, zoom: float = 1.0) -> list[TextBox]:
     """Boxes around what may be lines of text. Time goes with the zoomed image's area."""
     rows, cols = rgb.shape[:2]

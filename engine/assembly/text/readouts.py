@@ -9,7 +9,7 @@ from engine.assembly.text.labels import Words, parse_name
 from engine.tirads.size import LARGEST_MM
 
 _DISTANCE = re.compile(
-    r"(?<!\d)(\d{1,4})(?: ?[.,] ?(\d{1,3}))? ?(cm|mm|厘米|毫米)"
+    r"(?<!\d)(\d{1,4})(?: ?[.,] ?(\d{1,3}))?[ ._]{0,2}(cm|mm|厘米|毫米)"
     r"(?!/|\^|hg|[23](?! ?[a-z]*[ :=]*\d))",  # not a speed, a pressure, an area or a volume
     re.IGNORECASE,
 )

@@ -11,7 +11,7 @@ STORED = 80, 120  # a little larger than the network's input, to crop from
 _BATCH = 32
 
 
-def train_anatomy(pictures: Tensor, classes: Tensor, steps: int = 3000) -> Twin:
+def train_anatomy(pictures: Tensor, classes: Tensor, steps: int = 2000) -> Twin:
     twin, truths = Twin(NETWORK), functional.one_hot(classes, NETWORK.outputs).float()
 
     def loss() -> Tensor:

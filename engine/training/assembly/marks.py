@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 import numpy as np
 import torch
-from PIL import Image, ImageDraw, ImageFilter, ImageFont
+from PIL import Image, ImageChops, ImageDraw, ImageFilter, ImageFont
 from torch import Tensor
 from torch.nn import functional
 
@@ -16,24 +16,29 @@ from engine.training.assembly.fitting import Twin
 
 _FINE = 3  # crosses are drawn this much larger, so that they fall between pixels too
 _CELL = 64
+_BATCH = 128
 _HIT, _MISS = 2.3, 3.5  # pixels from a cross's centre
 _COLOURS = ((255, 255, 0), (0, 255, 0), (0, 255, 255), (255, 160, 0), (255, 40, 40), (255, 0, 255), (70, 130, 255))
 _LETTERS = list(string.ascii_letters + string.digits + "ttff44#HTXx%.:/-=")
 
 
-def train_marks(scans: Iterable[Pixels], steps: int = 2600) -> Twin:
+def train_marks(scans: Iterable[Pixels], steps: int = 3200) -> Twin:
     random = np.random.default_rng(0)
     patches, targets = map(torch.cat, zip(*(_examples(scan, random) for scan in scans), strict=True))
     twin = Twin(NETWORK)
 
+    misses = torch.full((len(patches),), 0.3)  # how wrong the network last was about each
+
     def loss() -> Tensor:
-        chosen = torch.randint(len(patches), (128,))
+        chosen = torch.randint(len(patches), (8 * _BATCH,))
+        chosen = chosen[torch.multinomial(misses[chosen] + 0.02 + 0.04 * targets[chosen, 0], _BATCH)]
         batch, target = patches[chosen].float(), targets[chosen]
         for dimension, offset in ((3, 1), (2, 2)):
             if random.random() < 0.5:
                 batch = batch.flip(dimension)
                 target[:, offset] *= -1
         output, real = twin(batch), target[:, 0]
+        misses[chosen] = (output[:, 0].detach().sigmoid() - real).abs()
         presence = functional.binary_cross_entropy_with_logits(output[:, 0], real)
         place = functional.smooth_l1_loss(output[:, 1:3], target[:, 1:3], reduction="none", beta=0.2).sum(1)
         slant = functional.binary_cross_entropy_with_logits(output[:, 3], target[:, 3], reduction="none")
@@ -98,7 +103,8 @@ def _cross(random: np.random.Generator) -> tuple[Image.Image, float, float, bool
         way = np.array([np.cos(angle), np.sin(angle)])
         draw.line([tuple(np.round((centre + way * each) * _FINE - 0.5)) for each in (start, end)], 255, thickness)
 
-    for eighth in range(0 if starred else int(slanted), 8, 1 if starred else 2):
+    jagged = not (hollow or starred) and random.random() < 0.35  # as simple graphics hardware draws lines
+    for eighth in () if jagged else range(0 if starred else int(slanted), 8, 1 if starred else 2):
         line(eighth * np.pi / 4, hollow, arm * (random.uniform(1, 1.15) if eighth % 2 else 1) + slanted, width)
     if random.random() < 0.5:
         angle, dash = random.uniform(0, 2 * np.pi), random.choice([1, 1.5, 2, 4, 30])
@@ -108,8 +114,14 @@ def _cross(random: np.random.Generator) -> tuple[Image.Image, float, float, bool
         size, corner = random.uniform(10, 22), random.choice([-1, 1], 2)
         place = centre + corner * (arm * random.uniform(0.3, 1.1, 2) + size * np.array([0.25, 0.3]))
         _write(draw, tuple(place), str(random.choice(list("1122334AB"))), size, random)
+    ink = fine.reduce(_FINE)
+    if jagged:
+        strokes, (x, y), reach = Image.new("L", ink.size), centre.astype(int).tolist(), round(arm)
+        for dx, dy in ((reach, reach), (reach, -reach)) if slanted else ((reach, 0), (0, reach)):
+            ImageDraw.Draw(strokes).line([(x - dx, y - dy), (x + dx, y + dy)], 255, stroke)
+        ink, centre = ImageChops.lighter(ink, strokes), np.argwhere(np.asarray(strokes)).mean(axis=0)[::-1] + 0.5
     x, y = centre.tolist()
-    return fine.reduce(_FINE), x, y, slanted and not starred
+    return ink, x, y, slanted and not starred
 
 
 def _clutter(random: np.random.Generator) -> Image.Image:
