@@ -8,6 +8,8 @@ from enum import StrEnum
 from engine.imaging.geometry import Box, Plane, Point
 from engine.tirads import Size
 
+Source = tuple[int, int]  # an image and a frame
+
 
 class Axis(StrEnum):
     WIDTH = "width"
@@ -39,7 +41,7 @@ class Caliper:
     plane: Plane
 
     @property
-    def source(self) -> tuple[int, int]:
+    def source(self) -> Source:
         return self.image_id, self.frame
 
     @property

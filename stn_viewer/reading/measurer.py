@@ -12,13 +12,11 @@ from engine.tirads.typed_sizes import Measured, SizeDoubt, read_sizes, sizes_tex
 from stn_viewer.reading.box_editing import Grip, dragged
 from stn_viewer.reading.editor import Editor, lobe_key
 from stn_viewer.reading.finding import Finding, FindingView, Kind, OutsideScan, Presence
-from stn_viewer.reading.measurement import Caliper, Measurement
+from stn_viewer.reading.measurement import Caliper, Measurement, Source
 from stn_viewer.reading.measuring import calibrated, measured, ruler_scale, scale_of, with_caliper
 from stn_viewer.reading.read import Read
 from stn_viewer.reading.session import ReadingSession
 from stn_viewer.session import Option
-
-Source = tuple[int, int]  # an image and a frame
 
 
 class Measurer:
@@ -55,8 +53,8 @@ class Measurer:
         if plane in self.session.finding.views:
             self._edit(f"{plane} box", lambda finding: finding.with_box(plane, None))
 
-    def nudge_box(self, grip: Grip, dx: int, dy: int) -> None:
-        plane, study = self.session.active_plane, self.session.study
+    def nudge_box(self, plane: Plane, grip: Grip, dx: int, dy: int) -> None:
+        study = self.session.study
         if study and (view := self.session.finding.views.get(plane)) and view.box:
             box = dragged(view.box, grip, dx, dy, study.picture(view.image_id).scan.bounds)
             self._set_view(f"nudge {plane} box", plane, replace(view, box=box), repeating=True)
@@ -194,9 +192,14 @@ class Measurer:
             draw(plane)
             return
         title, other = session.study.title(finding).lower(), finding.views.get(plane.other)
+
+        def as_other_view() -> None:
+            draw(plane.other)
+            session.activate(plane.other)
+
         options = [*self._new_findings(plane, draw), Option(f"It replaces the {plane} view", partial(draw, plane))]
         if not finding.has_work_on(plane.other) or (other and other.source == source):
-            options.insert(0, Option(f"It is the {plane.other} view of {title}", partial(draw, plane.other)))
+            options.insert(0, Option(f"It is the {plane.other} view of {title}", as_other_view))
         session.refresh()
         session.ask(f"That {drawn} is on another image than the {plane} view of {title}.", *options)
 

@@ -1,78 +1,92 @@
-"""What the window says about problems and progress. Nothing here blocks the reader."""
+"""What the window says about problems and progress. It all stays in the status bar, so it covers and moves nothing."""
 
-import time
-
-from PySide6.QtCore import QEvent, QObject
-from PySide6.QtWidgets import QFrame, QStatusBar, QWidget
+from PySide6.QtCore import QTimer
+from PySide6.QtGui import QResizeEvent
+from PySide6.QtWidgets import QFrame, QStatusBar
 
 from engine.cli import RESEARCH_NOTICE
+from stn_viewer.session import Session
 from stn_viewer.ui.kit.dialogs import show_lines
-from stn_viewer.ui.kit.notices import Notices
 from stn_viewer.ui.kit.widgets import ElidedLabel, button, label, row, set_plain_tip
-from stn_viewer.ui.reading.desk import Desk
+from stn_viewer.workstation import Workstation
 
-_SECONDS_TO_READ = 3
+_HEIGHT = 26
+_MS_TO_READ = 3000
 _ROOM_FOR_ACTIVITY = 260  # pixels, which a long reason beside the model's name must leave
 
 
 class Banner(QFrame):
-    """A problem stays up until it is dismissed, or until something else is saved or opened."""
+    """A problem. It goes when it is dismissed, or once it has been up long enough to read and the user has moved on.
 
-    def __init__(self, notices: Notices) -> None:
+    A list of files that were not loaded stays true whatever is done next, so it waits to be dismissed.
+    """
+
+    def __init__(self, session: Session) -> None:
         super().__init__()
         self.setProperty("role", "banner")
-        self.message = label(wrap=True)
-        self._details: list[str] = []
-        self.more = button("Details", lambda: show_lines(self, "What was not loaded", self._details))
-        layout = row(self.message, self.more, button("Dismiss [Esc]", self.hide), margin=8)
+        self.message = ElidedLabel()
+        self._failures: list[str] = []
+        self._superseded = False
+        self.more = button("Details", self._show_details, "tool")
+        layout = row(self.message, self.more, button("Dismiss [Esc]", self.dismiss, "tool"))
+        layout.setContentsMargins(8, 0, 2, 0)
         layout.setStretchFactor(self.message, 1)
         self.setLayout(layout)
         self.hide()
-        self._shown_at = 0.0
-        notices.problem.connect(self._show_problem)
-        notices.files_failed.connect(self._show_failures)
-        notices.saved.connect(self._supersede)
-        notices.busy.connect(lambda text: self._supersede() if text else None)
+        self.time_to_read = QTimer(self, singleShot=True, interval=_MS_TO_READ)
+        self.time_to_read.timeout.connect(self._leave_if_done)
+        session.problem.connect(self._show_problem)
+        session.files_failed.connect(self._show_failures)
+        session.saved.connect(self.supersede)
+        session.busy.connect(self._follow_work)
 
-    def lie_over(self, stage: QWidget) -> None:
-        """Outside any layout, so that a message never moves an image under the mouse."""
-        self.setParent(stage)
-        stage.installEventFilter(self)
+    def dismiss(self) -> None:
+        self.hide()
 
-    def eventFilter(self, _stage: QObject, event: QEvent) -> bool:
-        if event.type() == QEvent.Type.Resize:
-            self._place()
-        return False
+    def supersede(self) -> None:
+        """The user has moved on from what the message was about."""
+        self._superseded = True
+        self._leave_if_done()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._offer_details()
+
+    def _follow_work(self, text: str) -> None:
+        if text:
+            self.supersede()
+
+    def _leave_if_done(self) -> None:
+        if self._superseded and not (self._failures or self.time_to_read.isActive()):
+            self.hide()
 
     def _show_failures(self, failures: list[str]) -> None:
         others = f" And {len(failures) - 1} more." if len(failures) > 1 else ""
         self._show_problem(f"Not loaded: {failures[0]}.{others}")
-        self._details = failures
-        self.more.setVisible(bool(others))
+        self._failures = failures
+        self._offer_details()
 
     def _show_problem(self, message: str) -> None:
-        self._details = []
-        self.more.hide()
-        self._shown_at = time.monotonic()
-        self.message.setText(message)
-        self._place()
+        self._failures, self._superseded = [], False
+        self.time_to_read.start()
+        self.message.setText(" ".join(message.split()))
+        self._offer_details()
         self.show()
         self.raise_()
 
-    def _supersede(self) -> None:
-        if not self._details and time.monotonic() - self._shown_at > _SECONDS_TO_READ:
-            self.hide()
+    def _offer_details(self) -> None:
+        room = self.width() - 2 * self.more.sizeHint().width() - 20
+        self.more.setVisible(len(self._failures) > 1 or self.message.sizeHint().width() > room)
 
-    def _place(self) -> None:
-        if stage := self.parentWidget():
-            height = self.heightForWidth(stage.width())
-            self.setGeometry(0, stage.height() - height, stage.width(), height)
+    def _show_details(self) -> None:
+        title = "What was not loaded" if self._failures else "The whole message"
+        show_lines(self, title, self._failures or [self.message.text()])
 
 
 class StatusBar(QStatusBar):
-    def __init__(self, desk: Desk, notices: Notices) -> None:
+    def __init__(self, station: Workstation, session: Session) -> None:
         super().__init__(sizeGripEnabled=False)
-        self._desk = desk
+        self._station = station
+        self.setFixedHeight(_HEIGHT)
         self.activity = ElidedLabel("small")
         self.activity.setMinimumWidth(_ROOM_FOR_ACTIVITY)
         self.model = ElidedLabel("small")
@@ -81,18 +95,35 @@ class StatusBar(QStatusBar):
         self.addPermanentWidget(self.model)
         self.addPermanentWidget(self.reader)
         self.addPermanentWidget(label(RESEARCH_NOTICE, "small"))
-        notices.busy.connect(self.activity.setText)
-        notices.saved.connect(lambda: self.activity.setText("Saved"))
-        notices.problem.connect(lambda _: self.activity.clear())
-        desk.model.status_changed.connect(self._show_model)
-        desk.ready.connect(self._show_reader)
+        self.banner = Banner(session)
+        self.banner.setParent(self)
+        self.banner.hide()
+        session.busy.connect(self._show_activity)
+        session.saved.connect(self._show_saved)
+        session.problem.connect(self._clear_activity)
+        station.model.status_changed.connect(self._show_model)
+        station.ready.connect(self._show_reader)
         self._show_reader()
         self._show_model()
 
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        super().resizeEvent(event)
+        self.banner.setGeometry(self.rect())
+
+    def _show_activity(self, text: str) -> None:
+        self.activity.setText(text)
+        set_plain_tip(self.activity, text)
+
+    def _show_saved(self) -> None:
+        self._show_activity("Saved")
+
+    def _clear_activity(self) -> None:
+        self._show_activity("")
+
     def _show_reader(self) -> None:
-        self.reader.setText(self._desk.reader and f"Reader: {self._desk.reader}")
+        self.reader.setText(f"Reader: {self._station.workspace.user.name}" if self._station.is_ready else "")
 
     def _show_model(self) -> None:
-        status = self._desk.model.status
+        status = self._station.model.status
         self.model.setText(f"Model: {status.text if status.state == 'ready' else status.state}")
         set_plain_tip(self.model, self.model.text())

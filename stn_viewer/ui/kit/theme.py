@@ -22,8 +22,10 @@ COLOURS = {
     "model": "#f0b552",
     "danger": "#ff8a80",
     "caliper": "#7fe08a",
+    "ruler": "#f2f2f2",
     **LEVEL_COLOURS,
 }
+REFERENCE_COLOURS = ("#d9a0ff", "#6fe3e1", "#ff9ec4", "#d6e07a", "#b0b8ff")  # other findings' and readers' marks
 
 
 def colour(name: str) -> QColor:

@@ -1,12 +1,13 @@
 """Drawing boxes, calipers and the model's marks, in screen pixels so that zoom does not thicken them."""
 
+from collections.abc import Sequence
 from itertools import product
 
 import numpy as np
 from PySide6.QtCore import QPointF, QRectF, Qt
-from PySide6.QtGui import QColor, QImage, QPainter, QPen
+from PySide6.QtGui import QBrush, QColor, QImage, QPainter, QPen, QPolygonF
 
-from stn_viewer.ui.kit.theme import colour
+from stn_viewer.ui.kit.theme import REFERENCE_COLOURS, colour
 
 _HANDLE = 3.0
 
@@ -18,10 +19,37 @@ def paint_box(painter: QPainter, rect: QRectF, text: str, *, active: bool) -> No
         painter.drawRect(rect)
     if active:
         xs, ys = (rect.left(), rect.center().x(), rect.right()), (rect.top(), rect.center().y(), rect.bottom())
-        for point in (QPointF(x, y) for x, y in product(xs, ys)):
-            if point != rect.center():
-                painter.fillRect(QRectF(point, point).adjusted(-_HANDLE, -_HANDLE, _HANDLE, _HANDLE), colour("reader"))
+        paint_handles(painter, [point for x, y in product(xs, ys) if (point := QPointF(x, y)) != rect.center()])
     _paint_tag(painter, text, QPointF(rect.center().x(), rect.bottom() + 16))
+
+
+def paint_handles(painter: QPainter, points: Sequence[QPointF]) -> None:
+    for point in points:
+        painter.fillRect(QRectF(point, point).adjusted(-_HANDLE, -_HANDLE, _HANDLE, _HANDLE), colour("reader"))
+
+
+def paint_redaction(painter: QPainter, rect: QRectF) -> None:
+    """Hatched, so that the reader can see whether it covers all of the writing."""
+    painter.setPen(QPen(colour("danger"), 1.4))
+    painter.setBrush(QBrush(colour("danger"), Qt.BrushStyle.BDiagPattern))
+    painter.drawRect(rect)
+
+
+def paint_reference(painter: QPainter, name: str, shapes: Sequence[Sequence[QPointF]], place: int) -> None:
+    """`place` chooses its colour, and keeps its name clear of the names of others that lie on it."""
+    painter.setPen(QPen(QColor(REFERENCE_COLOURS[place % len(REFERENCE_COLOURS)]), 1, Qt.PenStyle.DashLine))
+    painter.setBrush(Qt.BrushStyle.NoBrush)
+    for shape in shapes:
+        painter.drawPolygon(shape)
+    if points := [point for shape in shapes for point in shape]:
+        around = QPolygonF(points).boundingRect()
+        _paint_tag(painter, name, QPointF(around.center().x(), around.top() - 11 - 16 * (place % 3)))
+
+
+def paint_stroke(painter: QPainter, points: Sequence[QPointF], radius: float, *, erase: bool) -> None:
+    (ink := colour("danger" if erase else "reader")).setAlpha(90)
+    painter.setPen(QPen(ink, 2 * radius, Qt.PenStyle.SolidLine, Qt.PenCapStyle.RoundCap, Qt.PenJoinStyle.RoundJoin))
+    painter.drawPolyline([*points, points[-1] + QPointF(0.01, 0)])  # a line of no length is not drawn
 
 
 def paint_proposal(painter: QPainter, rect: QRectF, text: str) -> None:
@@ -31,13 +59,13 @@ def paint_proposal(painter: QPainter, rect: QRectF, text: str) -> None:
     _paint_tag(painter, text, QPointF(rect.center().x(), rect.bottom() + 16))
 
 
-def paint_outline(painter: QPainter, points: list[QPointF]) -> None:
-    """Faint, since the reader has to judge the margin that lies under it."""
+def paint_outline(painter: QPainter, points: Sequence[QPointF], *, own: bool) -> None:
+    """The model's is faint, since the reader has to judge the margin that lies under it."""
     painter.save()
     painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-    painter.setOpacity(0.6)
+    painter.setOpacity(1 if own else 0.6)
     painter.setBrush(Qt.BrushStyle.NoBrush)
-    painter.setPen(QPen(colour("model"), 1, Qt.PenStyle.DotLine))
+    painter.setPen(QPen(colour("reader"), 1.4) if own else QPen(colour("model"), 1, Qt.PenStyle.DotLine))
     painter.drawPolygon(points)
     painter.restore()
 
