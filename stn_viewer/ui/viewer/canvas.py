@@ -1,4 +1,4 @@
-"""An image that can be drawn on. It shows what it is given and reports what the mouse does; its owner keeps the data."""
+"""An image that can be drawn on. It shows what it is given, and reports what the mouse does to its owner."""
 
 from collections.abc import Iterable, Sequence
 
