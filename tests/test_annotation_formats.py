@@ -183,7 +183,7 @@ def test_every_kind_of_shape(tmp_path, cite):
     ],
 )
 def test_usual_folder_layouts(tmp_path, image, annotation, content):
-    put(tmp_path / image)
+    put(tmp_path / image), put((tmp_path / image).with_suffix(".txt"), "1. A solid nodule.")
     assert not is_annotated(tmp_path)
     put(tmp_path / annotation, content)
     assert is_annotated(tmp_path)

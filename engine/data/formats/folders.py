@@ -11,6 +11,7 @@ from engine.data.formats.marks import Annotation, Mark, is_anatomy, nodule_class
 from engine.data.formats.pairing import ImageIndex, is_image, is_mask, stem_of, walk
 from engine.data.formats.releases import image_facts, release_in
 from engine.data.formats.sidecar import has_sidecar, with_sidecar
+from engine.data.formats.yolo import is_yolo
 from engine.data.layout import NODULE, Layout
 from engine.data.preview import Preview, Question
 from engine.data.sample import Dataset, Sample, View, one_each
@@ -105,7 +106,7 @@ def _sources_in(path: Path, index: ImageIndex, is_a_mask: bool) -> list[_Source]
             if is_a_mask:
                 return [_Source(MASKS, path, index.beside(path))]
             image = index.beside(path) if path.suffix.lower() == ".txt" else None
-            return [_Source(YOLO, path, image)] if image else []
+            return [_Source(YOLO, path, image)] if image and is_yolo(path) else []
         sources = []
         for annotation in listing.annotations:
             for own in _by_frame_image(annotation, index, path):

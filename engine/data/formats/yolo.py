@@ -1,5 +1,6 @@
 """YOLO's text files: on each line a class, then a box or a polygon in fractions of the image."""
 
+import re
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -11,6 +12,12 @@ from engine.imaging.scan import Scan
 _NAME_LISTS = ("classes.txt", "obj.names")
 _SETTINGS = ("data.yaml", "dataset.yaml", "data.yml")
 _OVERHANG = 0.25  # of the image; any more, and the numbers are not fractions
+
+
+def is_yolo(path: Path) -> bool:
+    """A text file that is named after an image may also be its report."""
+    with path.open("rb") as file:
+        return re.fullmatch(rb"(\xef\xbb\xbf)?[\d\s.eE+-]*", file.read(200)) is not None
 
 
 def class_names(folder: Path) -> dict[int, str]:
