@@ -20,7 +20,9 @@ def main() -> None:
     options = parser.parse_args()
 
     system, problems = SYSTEMS[options.system], Problems()
-    samples = read_table(options.table, cli.layout_of(options), required=[Feature.COMPOSITION], problems=problems)
+    samples = read_table(
+        options.table, cli.layout_of(options), required=[Feature.COMPOSITION], problems=problems, for_scoring=True
+    )
     if not samples:
         problems.raise_any()
     writer = csv.writer(sys.stdout, lineterminator="\n")

@@ -1,5 +1,6 @@
 """Patients and nodules for whom the size thresholds were not made. The level stands; the reader settles the advice."""
 
+import re
 from datetime import date
 from enum import StrEnum
 
@@ -45,6 +46,22 @@ _WORDS = {
     SpecialCase.KNOWN_CANCER: ("known thyroid cancer", f"Known thyroid cancer {_NO_THRESHOLD}"),
     SpecialCase.RAISED_CALCITONIN: ("a raised calcitonin", f"A raised calcitonin {_NO_THRESHOLD}"),
 }
+
+
+_HINTS = {
+    SpecialCase.FDG_AVID: r"\bFDG|\bPET\b",
+    SpecialCase.LOW_TSH: r"(?:low|suppressed) TSH|TSH (?:is )?(?:low|suppressed)|hyperthyroid|thyrotoxic",
+    SpecialCase.CANCER_SYNDROME: r"\bMEN[ -]?(?:2|II)|cowden|\bPTEN\b|DICER|\bFAP\b",
+    SpecialCase.FAMILY_HISTORY: r"family history|\bFHx?\b",
+    SpecialCase.NECK_IRRADIATION: r"radiation|radiotherapy",
+    SpecialCase.KNOWN_CANCER: r"(?:thyroid|papillary|follicular|medullary) (?:cancer|carcinoma)|\b[PM]TC\b",
+    SpecialCase.RAISED_CALCITONIN: r"calcitonin",
+}
+
+
+def hinted_at(indication: str) -> list[SpecialCase]:
+    """Only a reminder: the words may as well deny the case, so it is the reader who records one."""
+    return [case for case, pattern in _HINTS.items() if re.search(pattern, indication, re.IGNORECASE)]
 
 
 def age_in_years(born: date, day: date) -> int:

@@ -1,25 +1,28 @@
-"""The report as a PDF, with the diagram and key images. Needs a QGuiApplication, for fonts."""
+"""A signed version as a PDF, with the impression first. Needs a QGuiApplication, for fonts."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from html import escape
 
 from PySide6.QtCore import QBuffer, QMarginsF, QRectF, QSizeF, Qt, QUrl
 from PySide6.QtGui import QColor, QImage, QPageLayout, QPageSize, QPainter, QPdfWriter, QTextDocument
 
-from stn_viewer.reading.study import Section
 from stn_viewer.reporting import diagram
 from stn_viewer.reporting.documents import Document
-from stn_viewer.reporting.key_images import key_images
 from stn_viewer.reporting.qt_images import as_qimage
-from stn_viewer.reporting.text import TITLE, closing_sections, opening_lines
+from stn_viewer.reporting.report import ADDENDUM, AMENDMENT, IMPRESSION, TITLE, ReportedLesion, Section, SignedReport
 
 _DOTS_AN_INCH = 96  # so that a pixel in the HTML is a dot
-_FOOTER, _KEY_IMAGE, _DIAGRAM = 26, (318, 260), 150
+_FOOTER, _KEY_IMAGE, _DIAGRAM = 26, (318, 250), 120
+_FIRST = (AMENDMENT, ADDENDUM, IMPRESSION)
+_SMALL = "small"
 _STYLE = """
-body { font-size: 13px; color: #111 }
-h1 { font-size: 20px; margin-bottom: 6px }
-h2 { font-size: 14px; margin-top: 12px; margin-bottom: 3px }
-p { margin: 1px 0; white-space: pre-wrap }
+body { font-size: 12px; color: #111 }
+h1 { font-size: 18px; margin-top: 4px; margin-bottom: 4px }
+h2 { font-size: 13px; margin-top: 9px; margin-bottom: 2px }
+p { margin: 2px 0; white-space: pre-wrap }
+th { background-color: #eef0f3; text-align: left }
+.site { font-size: 15px; font-weight: bold }
+.small { font-size: 11px }
 """
 
 
@@ -44,34 +47,64 @@ def report_pdf(document: Document) -> bytes:
         painter.translate(0, -page * height)
         text.drawContents(painter, QRectF(0, page * height, width, height))
         painter.restore()
-        _footer(painter, QRectF(0, height, width, _FOOTER), document, f"Page {page + 1} of {text.pageCount()}")
+        _footer(painter, QRectF(0, height, width, _FOOTER), document.report, f"Page {page + 1} of {text.pageCount()}")
     painter.end()
     return bytes(buffer.data().data())
 
 
-def _footer(painter: QPainter, area: QRectF, document: Document, page: str) -> None:
+def _footer(painter: QPainter, area: QRectF, report: SignedReport, page: str) -> None:
     """Every page says whose it is."""
     font = painter.font()
     font.setPixelSize(10)
     painter.setFont(font)
     painter.setPen(QColor("#555"))
     whose = painter.fontMetrics().elidedText(
-        " · ".join(document.signed.patient), Qt.TextElideMode.ElideRight, int(area.width()) - 90
+        " · ".join(report.header), Qt.TextElideMode.ElideRight, int(area.width()) - 90
     )
     painter.drawText(area, Qt.AlignmentFlag.AlignBottom, whose)
     painter.drawText(area, Qt.AlignmentFlag.AlignBottom | Qt.AlignmentFlag.AlignRight, page)
 
 
-def _paragraphs(lines: Iterable[str]) -> str:
-    return "".join(f"<p>{escape(line) or ' '}</p>" for line in lines)
+def _paragraphs(lines: Iterable[str], style: str = "") -> str:
+    return "".join(f'<p class="{style}">{escape(line) or " "}</p>' for line in lines)
 
 
-def _sections(sections: Iterable[Section]) -> str:
-    return "".join(f"<h2>{escape(section.heading)}</h2>{_paragraphs(section.lines)}" for section in sections)
+def _section(section: Section) -> str:
+    return f"<h2>{escape(section.heading)}</h2>{_paragraphs(section.lines)}"
+
+
+def _boxed(section: Section) -> str:
+    colour = "#eef3fa" if section.heading == IMPRESSION else "#fff1d6"
+    heading = f'<h2 style="margin-top: 0">{escape(section.heading)}</h2>'
+    cell = f'<td bgcolor="{colour}">{heading}{_paragraphs(section.lines)}</td>'
+    return f'<table width="100%" cellpadding="7" cellspacing="0" style="margin-top: 6px"><tr>{cell}</tr></table>'
+
+
+def _table(lesions: Sequence[ReportedLesion]) -> str:
+    if not lesions:
+        return ""
+    columns: dict[str, list[tuple[str, ...]]] = {
+        "Finding": [(each.title,) for each in lesions],
+        "Place": [(each.place,) for each in lesions],
+        "Size": [(each.size_text,) for each in lesions],
+        "Category": [(each.category_label,) for each in lesions],
+        "Earlier": [each.earlier for each in lesions],
+        "Advice": [(each.advice_text,) for each in lesions],
+    }
+    used = {name: cells for name, cells in columns.items() if any(map(any, cells))}
+    head = "".join(f'<th align="left">{_paragraphs([name], _SMALL)}</th>' for name in used)
+    rows = "".join(
+        f"<tr>{''.join(f'<td>{_paragraphs(cell, _SMALL)}</td>' for cell in row)}</tr>"
+        for row in zip(*used.values(), strict=True)
+    )
+    style = "border-collapse: collapse; border-color: #c5ccd6; margin-top: 10px"
+    return (
+        f'<table width="100%" border="1" cellpadding="3" style="{style}"><thead><tr>{head}</tr></thead>{rows}</table>'
+    )
 
 
 def _laid_out(document: Document) -> QTextDocument:
-    signed, text = document.signed, QTextDocument()
+    report, text = document.report, QTextDocument()
     text.setDefaultStyleSheet(_STYLE)
 
     def embedded(name: str, image: QImage, within: tuple[int, int]) -> str:
@@ -79,32 +112,35 @@ def _laid_out(document: Document) -> QTextDocument:
         size = image.size().scaled(*within, Qt.AspectRatioMode.KeepAspectRatio)
         return f'<img src="{name}" width="{size.width()}" height="{size.height()}">'
 
-    cells: dict[int, list[str]] = {}
-    for index, key in enumerate(key_images(document)):
+    cells = []
+    for index, key in enumerate(document.key_images()):
         image = embedded(f"key{index}", as_qimage(key.drawn), _KEY_IMAGE)
-        cells.setdefault(key.nodule.number, []).append(f'<td width="50%"><p>{image}</p><p>{escape(key.title)}</p></td>')
-    # Three nodules' images fill a page, and a table row would otherwise split from its caption.
+        cells.append(f'<td width="50%"><p>{image}</p>{_paragraphs([key.title])}</td>')
+    # Six images fill a page, and a table row would otherwise split from its caption.
     gallery = "".join(
-        ('<h2 style="page-break-before: always">Key images</h2>' if index % 3 == 0 else "")
-        + f'<table width="100%" cellpadding="4"><tr>{"".join(row)}</tr></table>'
-        for index, row in enumerate(cells.values())
+        ('<h2 style="page-break-before: always">Key images</h2>' if start % 6 == 0 else "")
+        + f'<table width="100%" cellpadding="4"><tr>{"".join(cells[start : start + 2])}</tr></table>'
+        for start in range(0, len(cells), 2)
     )
-    figure = embedded("diagram", _diagram(document), (_DIAGRAM, _DIAGRAM))
-    heading = f"<h1>{TITLE}</h1>{_paragraphs(opening_lines(signed, document.addenda))}"
+    site, address = report.letterhead[:1], report.letterhead[1:]
+    letterhead = f"{_paragraphs(site, 'site')}{_paragraphs(address, _SMALL)}<hr>" if site else ""
+    figure = embedded("diagram", _diagram(report), (_DIAGRAM, _DIAGRAM))
+    heading = f"<h1>{TITLE}</h1>{_paragraphs(report.header)}"
     top = f'<table width="100%"><tr><td>{heading}</td><td width="{_DIAGRAM}" align="right">{figure}</td></tr></table>'
-    text.setHtml(
-        f"<body>{top}{_sections([*signed.sections, *closing_sections(signed, document.addenda)])}{gallery}</body>"
-    )
+    first = "".join(_boxed(each) for heading in _FIRST for each in report.sections if each.heading == heading)
+    rest = "".join(_section(each) for each in report.sections if each.heading not in _FIRST)
+    text.setHtml(f"<body>{letterhead}{top}{first}{_table(report.lesions)}{rest}{gallery}</body>")
     return text
 
 
-def _diagram(document: Document) -> QImage:
+def _diagram(report: SignedReport) -> QImage:
     zoom = 5
     image = QImage(zoom * diagram.SIDE, zoom * diagram.SIDE, QImage.Format.Format_RGB32)
     image.fill("white")
     painter = QPainter(image)
     painter.scale(zoom, zoom)
-    reads = {nodule.number: nodule.read for nodule in document.signed.nodules}
-    diagram.paint_diagram(painter, reads, QColor("#eef0f3"), QColor("#555"))
+    nodules = [each for each in report.lesions if each.kind == "nodule"]
+    markers = [diagram.Marker(each.number, each.side, each.pole, each.rank) for each in nodules]
+    diagram.paint_diagram(painter, markers, QColor("#eef0f3"), QColor("#555"), absent=report.absent_lobes)
     painter.end()
     return image

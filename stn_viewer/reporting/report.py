@@ -1,16 +1,30 @@
 """A version of a report, as it is stored. Every export comes from this, and nothing in it is worked out again."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime
+from functools import cache
+
+from pydantic import TypeAdapter
 
 from engine.imaging.geometry import Box, Plane, Point
 from engine.imaging.scan import Identity, StudyDetails
 from engine.tirads import Advice, Size
+from stn_viewer.reading.study import Version
 
 TITLE = "Thyroid ultrasound report"
-IMPRESSION = "Impression"
-AMENDMENT = "Amendment"
+IMPRESSION, AMENDMENT = "Impression", "Amendment"
+ADDENDUM = "Addendum"  # only in reports from the first release
+HEADINGS = {
+    "indication": "Indication",
+    "comparison": "Comparison",
+    "technique": "Technique",
+    "gland": "Gland",
+    "nodules": "Nodules",
+    "lymph_nodes": "Lymph nodes",
+    "other": "Other findings",
+    "impression": IMPRESSION,
+}
 
 
 @dataclass(frozen=True)
@@ -83,3 +97,28 @@ class SignedReport:
     @property
     def impression(self) -> str:
         return "\n".join(line for section in self.sections if section.heading == IMPRESSION for line in section.lines)
+
+    @property
+    def due(self) -> date | None:
+        """The next scan that it asks for."""
+        return min((lesion.due for lesion in self.lesions if lesion.due), default=None)
+
+    def to_json(self) -> str:
+        return _adapter().dump_json(self).decode()
+
+
+def report_of(version: Version) -> SignedReport:
+    return _adapter().validate_json(version.document)
+
+
+@cache
+def _adapter() -> TypeAdapter[SignedReport]:
+    return TypeAdapter(SignedReport)  # built on first use, to keep start-up short
+
+
+def sections_text(sections: Iterable[Section]) -> str:
+    return "\n\n".join("\n".join((section.heading.upper(), *section.lines)) for section in sections) + "\n"
+
+
+def report_text(header: Sequence[str], sections: Iterable[Section]) -> str:
+    return sections_text([Section(TITLE, tuple(header)), *sections])

@@ -1,4 +1,4 @@
-"""The images that a structured report refers to or comes with, under one clean patient and study header."""
+"""The images and the PDF that a structured report refers to or comes with, under one clean patient and study header."""
 
 import contextlib
 import copy
@@ -7,33 +7,41 @@ from importlib.metadata import version
 
 import numpy as np
 from highdicom.sc import SCImage
-from pydicom import DataElement, Dataset, dcmread
-from pydicom.uid import UID, UltrasoundImageStorage, UltrasoundMultiFrameImageStorage, generate_uid
+from highdicom.sr import CodedConcept
+from pydicom import DataElement, Dataset, FileMetaDataset, dcmread
+from pydicom.uid import (
+    UID,
+    EncapsulatedPDFStorage,
+    ExplicitVRLittleEndian,
+    UltrasoundImageStorage,
+    UltrasoundMultiFrameImageStorage,
+    generate_uid,
+)
 from pydicom.valuerep import TM
 
 from engine.imaging.formats.dicom_header import text_of
 from engine.imaging.scan import Pixels
-from engine.tirads import Location
-from stn_viewer.reporting.documents import Document
-from stn_viewer.reporting.key_images import KeyImage
+from stn_viewer.reporting.dicom import codes
+from stn_viewer.reporting.documents import KeyImage
+from stn_viewer.reporting.report import TITLE, SignedReport
 from stn_viewer.studies.records import Picture
 
 MANUFACTURER = "STN Viewer"
 # Looser than the standard. A scanner's faulty UID is still the one that the PACS files the study under.
 _UID = re.compile(r"[0-9.]{1,64}")
-_LATERALITY = {Location.RIGHT: "R", Location.LEFT: "L"}
+_LATERALITY = {"right": "R", "left": "L"}
 
 
 class Instances:
-    def __init__(self, document: Document, first: Picture) -> None:
-        self._document = document
+    def __init__(self, report: SignedReport, first: Picture) -> None:
+        self._report = report
         self._study = self._study_header(first)
         self.made: dict[str, Dataset] = {}  # new objects, by UID
         self._real_classes: dict[str, str] = {}
 
     def uid(self, *parts: object) -> UID:
         """The same for the same report, so that sending it twice stores it once."""
-        return generate_uid(entropy_srcs=[repr((self._document.signature, parts))])
+        return generate_uid(entropy_srcs=[repr((self._report.uid_seed, parts))])
 
     def reference(self, picture: Picture) -> Dataset:
         """The image's own identifiers. One that has none in this study, such as a PNG, is wrapped first."""
@@ -71,14 +79,48 @@ class Instances:
 
     def key_image(self, key: KeyImage) -> Dataset:
         """Some viewers do not draw an SR's boxes."""
-        nodule = key.nodule
-        image = self._capture(
-            np.asarray(key.drawn), f"Nodule {nodule.number} key images", key.plane.value, nodule.read.location
-        )
+        version = self._report.version
+        series = f"{key.lesion.title} key images" + (f", version {version}" if version > 1 else "")
+        image = self._capture(np.asarray(key.drawn), series, key.lesion.views.index(key.view), key.lesion.side)
         image.ImageComments = key.title
         return image
 
-    def _capture(self, pixels: Pixels, series: str, name: object, location: Location | None) -> Dataset:
+    def identify(self, instance: Dataset) -> None:
+        """highdicom does not copy the whole header: the issuer of the patient's ID would be lost."""
+        instance.update(copy.deepcopy(self._study))
+
+    def encapsulated(self, pdf: bytes) -> Dataset:
+        report, instance = self._report, Dataset()
+        self.identify(instance)
+        elements = {
+            "SOPClassUID": EncapsulatedPDFStorage,
+            "SOPInstanceUID": self.uid("pdf", report.version),
+            "SeriesInstanceUID": self.uid("pdf"),
+            "SeriesNumber": 902,
+            "SeriesDescription": TITLE,
+            "InstanceNumber": report.version,
+            "Modality": "DOC",
+            "Manufacturer": MANUFACTURER,
+            "SoftwareVersions": version("stn-viewer"),
+            "ConversionType": "WSD",
+            "ContentDate": f"{report.signed_at:%Y%m%d}",
+            "ContentTime": f"{report.signed_at:%H%M%S}",
+            "AcquisitionDateTime": "",
+            "BurnedInAnnotation": "YES",
+            "DocumentTitle": TITLE + (f", version {report.version}" if report.version > 1 else ""),
+            "ConceptNameCodeSequence": [CodedConcept.from_code(codes.THYROID_REPORT)],
+            "VerificationFlag": "VERIFIED",
+            "MIMETypeOfEncapsulatedDocument": "application/pdf",
+            "EncapsulatedDocument": pdf + b"\0" * (len(pdf) % 2),
+            "EncapsulatedDocumentLength": len(pdf),
+        }
+        for keyword, value in elements.items():
+            setattr(instance, keyword, value)
+        instance.file_meta = FileMetaDataset()
+        instance.file_meta.TransferSyntaxUID = ExplicitVRLittleEndian
+        return instance
+
+    def _capture(self, pixels: Pixels, series: str, name: object, side: str | None) -> Dataset:
         if (uid := self.uid(series, name)) not in self.made:
             image = SCImage.from_ref_dataset(
                 self._study,
@@ -99,8 +141,9 @@ class Instances:
             # The probe's orientation is not known, and the required attribute may say so by being empty.
             image.PatientOrientation = []
             image.BurnedInAnnotation = "YES"
-            if location in _LATERALITY:
-                image.Laterality = _LATERALITY[location]
+            self.identify(image)
+            if side and side in _LATERALITY:
+                image.Laterality = _LATERALITY[side]
             else:
                 image.BodyPartExamined = "THYROID"
             self.made[uid] = image
@@ -108,23 +151,26 @@ class Instances:
 
     def _study_header(self, first: Picture) -> Dataset:
         """Real headers lack required elements and hold malformed ones, which highdicom refuses."""
-        identity = self._document.identity
+        identity, details = self._report.identity, self._report.details
         original = dcmread(first.path, force=True, stop_before_pixels=True) if first.scan.instance_uid else Dataset()
         study = Dataset()
         study.SpecificCharacterSet = "ISO_IR 192"
-        study.PatientID, study.PatientName = (
-            identity.patient_id,
-            identity.name + ("^" if identity.name and "^" not in identity.name and "=" not in identity.name else ""),
-        )
+        study.PatientID, study.PatientName = identity.patient_id, _as_name(identity.name)
         if identity.issuer:
             study.IssuerOfPatientID = identity.issuer
         study.PatientBirthDate, study.StudyDate = (
             day.strftime("%Y%m%d") if day else "" for day in (identity.birth_date, identity.study_date)
         )
-        study.PatientSex = sex if (sex := text_of(original, "PatientSex")) in ("M", "F", "O") else ""
+        study.PatientSex = sex if (sex := details.sex or text_of(original, "PatientSex")) in ("M", "F", "O") else ""
         study.StudyInstanceUID = identity.study_uid if _UID.fullmatch(identity.study_uid) else self.uid("study")
-        study.AccessionNumber, study.StudyID = (text_of(original, name)[:16] for name in ("AccessionNumber", "StudyID"))
-        study.StudyTime = study.ReferringPhysicianName = ""
+        study.AccessionNumber = (details.accession or text_of(original, "AccessionNumber"))[:16]
+        study.ReferringPhysicianName = _as_name(details.referrer or text_of(original, "ReferringPhysicianName"))
+        study.StudyID, study.StudyTime = text_of(original, "StudyID")[:16], ""
         with contextlib.suppress(ValueError):
             study.StudyTime = str(TM(text_of(original, "StudyTime").replace(":", "")) or "")
         return study
+
+
+def _as_name(name: str) -> str:
+    """With no separator, a name would be in DICOM's retired form."""
+    return f"{name}^" if name and "^" not in name and "=" not in name else name

@@ -1,4 +1,4 @@
-"""The report as a Comprehensive SR on TID 1500, with its key images."""
+"""A signed version as a Comprehensive SR on TID 1500, with its key images and its PDF."""
 
 import warnings
 from importlib.metadata import version
@@ -11,106 +11,117 @@ from pydicom import Dataset
 from pydicom.sr.codedict import codes
 from pydicom.uid import ComprehensiveSRStorage
 
-from engine.tirads import DESCRIPTORS, Advice, parts, score
-from stn_viewer.reading.measurement import ACROSS
-from stn_viewer.reading.study import ReportedNodule
+from engine.imaging.geometry import Plane
+from engine.tirads import Feature, parts
 from stn_viewer.reporting.dicom import codes as sr_codes
 from stn_viewer.reporting.dicom.codes import private
 from stn_viewer.reporting.dicom.images import MANUFACTURER, Instances
-from stn_viewer.reporting.documents import Document
-from stn_viewer.reporting.key_images import KeyImage, key_images, signed_picture
-from stn_viewer.reporting.text import report_text
-from stn_viewer.reporting.wording import OVERRIDES
+from stn_viewer.reporting.documents import Document, KeyImage
+from stn_viewer.reporting.pdf import report_pdf
+from stn_viewer.reporting.report import ReportedLesion, SignedReport
 
 # It warns of one-word names, and quotes them.
 warnings.filterwarnings("ignore", module=r"highdicom\b")
 
-_ADVICE = OVERRIDES | {Advice.CYTOLOGY: "Manage by cytology"}
+_SEEN_IN = {"width": Plane.TRANSVERSE, "depth": Plane.TRANSVERSE, "length": Plane.LONGITUDINAL}
 
 
 def dicom_objects(document: Document) -> list[Dataset]:
-    """The images that the report needs, and then the report."""
-    keys = list(key_images(document))
-    first = keys[0].picture if keys else signed_picture(document, next(iter(document.images)))
-    instances = Instances(document, first)
+    """The images that the report needs, the Encapsulated PDF, and last the SR. The PDF needs a QGuiApplication."""
+    report, keys = document.report, list(document.key_images())
+    first = keys[0].picture if keys else document.picture(next(iter(document.images or report.image_hashes)))
+    instances = Instances(report, first)
     evidence, groups = [instances.reference(first)], []
-    for nodule in document.signed.nodules:
-        own = [key for key in keys if key.nodule is nodule]
+    for lesion in report.lesions:
+        own = [key for key in keys if key.lesion is lesion]
         boxed = [key for key in own if key.view.box]
         evidence += [instances.source_of(key)[0] for key in boxed] + [instances.key_image(key) for key in own]
-        groups += [_group(instances, nodule, key, boxed) for key in boxed] or [_group(instances, nodule, None, [])]
-    if not groups:
-        tracking = sr.TrackingIdentifier(instances.uid("gland"), "Thyroid")
-        nothing = sr.QualitativeEvaluation(codes.DCM.AssessmentCategory, private("no_nodule", "No thyroid nodule"))
-        groups.append(
-            sr.MeasurementsAndQualitativeEvaluations(
-                tracking, finding_sites=[sr.FindingSite(sr_codes.THYROID)], qualitative_evaluations=[nothing]
-            )
-        )
+        groups += [_group(instances, lesion, key, boxed) for key in boxed] or [_group(instances, lesion, None, [])]
+    structured = _structured_report(report, instances, evidence, groups or [_whole_gland(instances)])
+    return [*instances.made.values(), instances.encapsulated(report_pdf(document)), structured]
 
-    signed, addenda = document.signed, document.addenda
-    signer = signed.reader.replace("\\", " ").replace("=", " ")[:63] + "^"
+
+def _structured_report(
+    report: SignedReport, instances: Instances, evidence: list[Dataset], groups: list[Any]
+) -> Dataset:
+    signer = _value(report.signer.replace("=", " ").replace("^", " "), 63) + "^"
     observer = sr.ObserverContext(codes.DCM.Person, sr.PersonObserverIdentifyingAttributes(signer))
-    content = sr.MeasurementReport(
+    (content,) = sr.MeasurementReport(
         sr.ObservationContext(observer), sr_codes.THYROID_REPORT, groups, codes.DCM.ImagingMeasurementReport
     )
-    words = sr.TextContentItem(
-        codes.DCM.Comment, report_text(signed, addenda).replace("\t", " ").replace("\n", "\r\n"), "CONTAINS"
-    )
-    content[0].ContentSequence.append(words)
-    issued = (addenda[-1].added_at if addenda else signed.signed_at).astimezone()
-    report = sr.ComprehensiveSR(
+    words = report.text.replace("\t", " ").replace("\n", "\r\n")
+    content.ContentSequence.append(sr.TextContentItem(codes.DCM.Comment, words, "CONTAINS"))
+    organisation = next(filter(None, (*report.letterhead, report.details.institution)), "Not recorded")
+    structured = sr.ComprehensiveSR(
         evidence=list({each.SOPInstanceUID: each for each in evidence}.values()),
-        content=content[0],
+        content=content,
         series_instance_uid=instances.uid("report"),
         series_number=900,
-        sop_instance_uid=instances.uid("report", len(addenda)),
-        instance_number=len(addenda) + 1,
-        previous_versions=[_version(instances, evidence[0], count) for count in range(len(addenda))] or None,
+        sop_instance_uid=instances.uid("report", report.version - 1),
+        instance_number=report.version,
+        previous_versions=[_earlier(instances, evidence[0], index) for index in range(report.version - 1)] or None,
         manufacturer=MANUFACTURER,
         is_complete=True,
         is_final=True,
+        is_verified=True,
+        verifying_observer_name=signer,
+        verifying_organization=_value(organisation, 64),
         series_description="Thyroid TI-RADS report",
         software_versions=version("stn-viewer"),
-        content_date=issued.date(),
-        content_time=issued.time(),
+        content_date=report.signed_at.date(),
+        content_time=report.signed_at.time(),
         specific_character_set="ISO_IR 192",
         coding_schemes=[CodingSchemeIdentificationItem(sr_codes.PRIVATE_SCHEME, "STN Viewer TI-RADS terms")],
     )
-    instances.restore_classes(report)
-    return [*instances.made.values(), report]
+    structured.VerifyingObserverSequence[0].VerificationDateTime = f"{report.signed_at:%Y%m%d%H%M%S%z}"
+    instances.identify(structured)
+    instances.restore_classes(structured)
+    return structured
 
 
-def _version(instances: Instances, image: Dataset, addenda: int) -> Dataset:
-    """The report as it was with that many addenda. A viewer can then tell that it has been replaced."""
+def _value(text: str, most_bytes: int) -> str:
+    """People's text as one DICOM value, in which a backslash would start another."""
+    return " ".join(text.replace("\\", " ").split()).encode()[:most_bytes].decode(errors="ignore")
+
+
+def _earlier(instances: Instances, image: Dataset, index: int) -> Dataset:
+    """An earlier version, so that a viewer can tell that it has been replaced."""
     earlier = Dataset()
     earlier.StudyInstanceUID, earlier.SeriesInstanceUID = image.StudyInstanceUID, instances.uid("report")
-    earlier.SOPClassUID, earlier.SOPInstanceUID = ComprehensiveSRStorage, instances.uid("report", addenda)
+    earlier.SOPClassUID, earlier.SOPInstanceUID = ComprehensiveSRStorage, instances.uid("report", index)
     return earlier
 
 
-def _group(instances: Instances, nodule: ReportedNodule, key: KeyImage | None, boxed: list[KeyImage]) -> Any:
-    """One for each boxed view, under the nodule's tracking UID. The first carries whatever is not one view's."""
-    read, is_first = nodule.read, key is None or key is boxed[0]
-    assert read.location
-    elsewhere = {ACROSS[other.plane] for other in boxed if other is not key}
-    sizes = [
-        each
-        for each in read.sizes
-        if (each.axis not in elsewhere if is_first else key and each.axis is ACROSS[key.plane])
-    ]
+def _whole_gland(instances: Instances) -> Any:
+    """TID 1500 needs a group. It claims nothing of the gland, since the text may hold findings that were only typed."""
+    remark = sr.QualitativeEvaluation(codes.DCM.AssessmentCategory, private("see_text", "See the report's text"))
+    return sr.MeasurementsAndQualitativeEvaluations(
+        sr.TrackingIdentifier(instances.uid("gland"), "Thyroid"),
+        finding_sites=[sr.FindingSite(sr_codes.THYROID)],
+        qualitative_evaluations=[remark],
+    )
+
+
+def _group(instances: Instances, lesion: ReportedLesion, key: KeyImage | None, boxed: list[KeyImage]) -> Any:
+    """One for each boxed view, under the lesion's tracking UID. The first carries whatever is not one view's."""
+
+    def carrier(axis: str) -> KeyImage | None:
+        return next((each for each in boxed if each.view.plane is _SEEN_IN.get(axis)), boxed[0] if boxed else None)
+
     measurements = [
-        sr.Measurement(sr_codes.AXES[each.axis], each.size.tenths / 10, codes.UCUM.Millimeter) for each in sizes
+        sr.Measurement(sr_codes.AXES.get(axis, codes.SCT.Diameter), size.tenths / 10, codes.UCUM.Millimeter)
+        for axis, size in lesion.sizes.items()
+        if carrier(axis) is key
     ]
-    evaluations = _evaluations(nodule) if is_first else []
+    evaluations = _evaluations(lesion) if key is None or key is boxed[0] else []
     common: dict[str, Any] = {
-        "tracking_identifier": sr.TrackingIdentifier(instances.uid("nodule", nodule.number), f"Nodule {nodule.number}"),
-        "finding_type": sr_codes.NODULE,
-        "finding_sites": [sr.FindingSite(sr_codes.SITES[read.location])],
+        "tracking_identifier": sr.TrackingIdentifier(lesion.tracking_uid, lesion.title),
+        "finding_type": sr_codes.FINDING_TYPES[lesion.kind],
+        "finding_sites": [_site(lesion)],
         "measurements": measurements or None,
     }
     if key is None or key.view.box is None:
-        return sr.MeasurementsAndQualitativeEvaluations(**common, qualitative_evaluations=evaluations)
+        return sr.MeasurementsAndQualitativeEvaluations(**common, qualitative_evaluations=evaluations or None)
     source, frame = instances.source_of(key)
     x0, y0, x1, y1 = key.view.box
     region = sr.ImageRegion(
@@ -118,20 +129,33 @@ def _group(instances: Instances, nodule: ReportedNodule, key: KeyImage | None, b
         np.array([(x0, y0), (x1, y0), (x1, y1), (x0, y1), (x0, y0)], float),
         sr.SourceImageForRegion(source.SOPClassUID, source.SOPInstanceUID, [frame] if frame else None),
     )
-    evaluations.append(sr.QualitativeEvaluation(codes.DCM.ImageView, sr_codes.PLANES[key.plane]))
+    if key.view.plane:
+        evaluations.append(sr.QualitativeEvaluation(codes.DCM.ImageView, sr_codes.PLANES[key.view.plane]))
     return sr.PlanarROIMeasurementsAndQualitativeEvaluations(
-        **common, referenced_region=region, qualitative_evaluations=evaluations
+        **common, referenced_region=region, qualitative_evaluations=evaluations or None
     )
 
 
-def _evaluations(nodule: ReportedNodule) -> list[sr.QualitativeEvaluation]:
-    findings, level = nodule.read.findings, score(nodule.read.findings).level
-    assert level
+def _site(lesion: ReportedLesion) -> sr.FindingSite:
+    side = lesion.side or ""
+    if lesion.kind != "nodule":
+        return sr.FindingSite(codes.SCT.Neck, laterality=sr_codes.LATERALITY.get(side))
+    pole = sr_codes.POLES.get((side, lesion.pole or ""))
+    return sr.FindingSite(sr_codes.SITES.get(side, sr_codes.THYROID), topographical_modifier=pole)
+
+
+def _evaluations(lesion: ReportedLesion) -> list[sr.QualitativeEvaluation]:
     pairs = [
-        (sr_codes.FEATURES[feature], private(part, DESCRIPTORS[feature][part].phrase))
-        for feature, value in findings.known().items()
-        for part in parts(value)
+        (sr_codes.FEATURES[feature], sr_codes.descriptor(feature, part))
+        for feature in Feature
+        if lesion.kind == "nodule" and feature in lesion.descriptors
+        for part in parts(lesion.descriptors[feature])
     ]
-    pairs.append((codes.DCM.AssessmentCategory, private(level, f"ACR TI-RADS {level}, {level.meaning}")))
-    pairs.append((codes.DCM.RecommendedFollowUp, private(f"advice_{nodule.advice}", _ADVICE[nodule.advice])))
+    if lesion.system == "acr":
+        pairs.append((sr_codes.TIRADS_ASSESSMENT, sr_codes.ACR_LEVELS[lesion.category]))
+    elif lesion.category:
+        name = f"{lesion.system or lesion.kind}_{lesion.category}".replace(" ", "_")
+        pairs.append((codes.DCM.AssessmentCategory, private(name, lesion.category_label)))
+    if lesion.advice:
+        pairs.append((codes.DCM.RecommendedFollowUp, sr_codes.ADVICE[lesion.advice]))
     return [sr.QualitativeEvaluation(name, value) for name, value in pairs]

@@ -5,27 +5,22 @@ from engine.tirads.typed_sizes import sizes_text
 from stn_viewer.reading.assessment import AssessedNodule
 from stn_viewer.reading.finding import Finding, Kind, Presence
 from stn_viewer.reading.study import OpenStudy, Visit
+from stn_viewer.reporting.wording.measures import SizeStyle, day_text
+from stn_viewer.reporting.wording.nodules import advice_sentence, advice_words, history_sentences
 
-_ADVICE = {
-    Advice.NONE: "No FNA or follow-up",
-    Advice.FOLLOW: "Follow-up",
-    Advice.CONSIDER: "Consider FNA",
-    Advice.FNA: "FNA",
-    Advice.CYTOLOGY: "By its cytology",
-    Advice.SIZE_NEEDED: "Size needed",
-}
-
-
-def advice_words(advice: Advice | None) -> str:
-    return _ADVICE.get(advice, "") if advice else ""
+__all__ = ["advice_words", "comparison_words", "place_words", "plan_words", "visit_words"]
 
 
 def comparison_words(study: OpenStudy, nodule: AssessedNodule) -> str:
-    return ""
+    return " ".join(history_sentences(nodule, SizeStyle("mm")))
 
 
 def plan_words(study: OpenStudy, nodule: AssessedNodule) -> str:
-    return advice_words(nodule.plan.advice)
+    plan = nodule.plan
+    if plan.advice is Advice.SIZE_NEEDED:
+        return f"Size needed. {nodule.assessment.reason}"
+    due = f" Due {day_text(plan.due)}." if plan.due and not plan.undecided else ""
+    return advice_sentence(nodule) + due
 
 
 def place_words(finding: Finding) -> str:

@@ -1,82 +1,151 @@
-"""The rest of the neck, and the report: what blocks it, its draft, or what was signed."""
+"""The Report tab and its commands: the draft while the study can change, and the signed text afterwards."""
 
+from collections.abc import Iterator
 from functools import partial
 
-from PySide6.QtWidgets import QFormLayout, QWidget
+from PySide6.QtWidgets import QApplication, QTabWidget, QWidget
 
-from stn_viewer.reading.signing import blockers
-from stn_viewer.reading.study import Notes
-from stn_viewer.reporting.text import report_text
-from stn_viewer.ui.kit.dialogs import text_box
-from stn_viewer.ui.kit.fields import Field, NoteBox
+from engine.tirads import Location
+from stn_viewer.reading.session import ReadingSession
+from stn_viewer.reporting.session import Part, ReportSession
+from stn_viewer.reporting.settings import TEMPLATE_TITLES
+from stn_viewer.ui.kit.commands import Command
+from stn_viewer.ui.kit.dialogs import choose_folder, text_box
 from stn_viewer.ui.kit.widgets import button, column, label, row
-from stn_viewer.ui.pacs.link import PacsLink
-from stn_viewer.ui.reading.desk import Desk
-from stn_viewer.ui.reporting.reporter import Reporter, draft_text
+from stn_viewer.ui.reporting.draft_editor import DraftEditor
+from stn_viewer.ui.reporting.neck_form import NODES_KEYS, TEMPLATE_KEYS, NeckForm
+from stn_viewer.ui.reporting.settings_sheet import SettingsSheet
+from stn_viewer.ui.reporting.sign_sheet import SignSheet
+from stn_viewer.wording import counted
 
-_SIZES = {
-    "right_lobe": "width x depth x length, mm",
-    "left_lobe": "width x depth x length, mm",
-    "isthmus": "thickness, mm",
-}
-_NOTES = {"gland": "Texture and vascularity", "lymph_nodes": "Levels, size and appearance"}
+_COPY_KEYS = {Part.REPORT: "Ctrl+R", Part.FINDINGS: "Ctrl+Shift+F", Part.IMPRESSION: "Ctrl+Shift+I"}
 
 
 class ReportPanel(QWidget):
-    def __init__(self, desk: Desk, reporter: Reporter, pacs: PacsLink) -> None:
+    def __init__(self, session: ReadingSession) -> None:
         super().__init__()
-        self._desk, self._pacs = desk, pacs
-        self.sizes = {
-            name: Field(hint, partial(reporter.set_note, name, sizes=True), desk.leaving)
-            for name, hint in _SIZES.items()
+        self._session, self.reporting = session, ReportSession(session)
+        self.state, self.sending = label(role="heading", wrap=True), label(role="small", wrap=True)
+        self.neck, self.editor, self.text = NeckForm(self.reporting), DraftEditor(self.reporting), text_box()
+        self.copies = {
+            part: button(f"Copy {part}", partial(self.copy, part), "small", keys) for part, keys in _COPY_KEYS.items()
         }
-        self.notes = {name: NoteBox(hint, partial(reporter.set_note, name)) for name, hint in _NOTES.items()}
-        self.form = QWidget()
-        form = QFormLayout(self.form)
-        form.setContentsMargins(0, 0, 0, 0)
-        for name, widget in (*self.sizes.items(), *self.notes.items()):
-            form.addRow(label(name.replace("_", " ").capitalize(), "heading"), widget)
-        self.text = text_box()
-        self.sending = label(role="small", wrap=True)
-        self.send = button("Send to PACS", reporter.send)
-        self.afterwards = QWidget()
-        copy, save = (
-            button("Copy", reporter.copy, "primary", "Ctrl+R"),
-            button("Save PDF…", reporter.export, tip="With text and DICOM (Ctrl+E)"),
+        self.abandon = button("Abandon the amendment", self.reporting.abandon_amendment, "small")
+        self.send = button("Send", self.reporting.send, "small", "To the PACS and the RIS")
+        self.amend = button("Amend", self.reporting.amend, "small", "Correct it, and sign a new version")
+        save = button("Save PDF…", self.export, "small", "With text and DICOM (Ctrl+E)")
+        self._draft, self._signed = QWidget(), QWidget()
+        self._draft.setLayout(column(self.neck, self.editor, None, spacing=4))
+        self._signed.setLayout(column(row(save, self.send, self.amend), self.sending, self.text))
+        heading = row(self.state, self.abandon)
+        heading.setStretchFactor(self.state, 1)
+        self.setLayout(layout := column(heading, row(*self.copies.values()), self._draft, self._signed))
+        for page in (self._draft, self._signed):
+            layout.setStretchFactor(page, 1)
+        session.changed.connect(self._refresh)
+        self.reporting.sending_changed.connect(self._refresh)
+
+    def commands(self) -> Iterator[Command]:
+        reporting = self.reporting
+
+        def why_not_editable() -> str:
+            return self._session.why_not_editable
+
+        def why_no_amendment() -> str:
+            study = self._session.study
+            return "" if study and study.is_being_amended else "No amendment is under way."
+
+        def starting() -> str:
+            return "" if self._session.station.is_ready else "The workspace is still opening."
+
+        yield Command("report.sign", "Report", "Sign…", "Ctrl+Return Ctrl+Enter", self.sign)
+        edit = partial(Command, why_not=why_not_editable)
+        for key, title in TEMPLATE_TITLES.items():
+            yield edit(f"gland.{key}", "Report/Gland", title, TEMPLATE_KEYS[key], partial(self._use_template, key))
+        yield edit("nodes.surveyed", "Report", "No suspicious lymph node", NODES_KEYS, self._survey_nodes)
+        yield edit("lobes.type", "Report", "Type the lobes' sizes", "Ctrl+G", self._type_lobes)
+        yield edit("impression.type", "Report", "Type in the impression", "Ctrl+I", self._type_impression)
+        for part, keys in _COPY_KEYS.items():
+            # Never disabled: a key that did nothing would leave an earlier report on the clipboard.
+            yield Command(f"copy.{part}", "Report", f"Copy the {part}", keys, partial(self.copy, part))
+        yield Command("report.export", "Report", "Save as PDF and DICOM…", "Ctrl+E", self.export)
+        yield Command("report.send", "Report", "Send the report", "", reporting.send)
+        yield Command("report.amend", "Report", "Amend", "", self._amend)
+        yield Command(
+            "report.abandon", "Report", "Abandon the amendment", "", reporting.abandon_amendment, why_no_amendment
         )
-        self.afterwards.setLayout(
-            column(self.sending, row(copy, save, self.send, button("Addendum…", reporter.add_addendum)))
-        )
-        self.setLayout(layout := column(self.form, self.text, self.afterwards, spacing=8))
-        layout.setStretchFactor(self.text, 1)
-        desk.changed.connect(self._refresh)
-        desk.dragged.connect(self._refresh)
-        pacs.changed.connect(self._refresh)
+        yield Command("report.settings", "Report", "Settings and templates…", "", self._set_up, starting)
+
+    def sign(self) -> None:
+        if review := self.reporting.review():
+            SignSheet(self.reporting, review, self.window()).open()
+
+    def copy(self, part: Part = Part.REPORT) -> None:
+        QApplication.clipboard().setText(self.reporting.copy(part))
+
+    def export(self) -> None:
+        if self.reporting.has_report():
+            choose_folder(self.window(), "Save the report as text, PDF and DICOM", self.reporting.export)
+
+    def shut_down(self) -> None:
+        self._session.changed.disconnect(self._refresh)
+        self.reporting.sending_changed.disconnect(self._refresh)
 
     def showEvent(self, _event: object) -> None:
         self._refresh()
 
+    def _use_template(self, key: str) -> None:
+        self._reveal()
+        self.reporting.toggle_template(key)
+
+    def _survey_nodes(self) -> None:
+        self._reveal()
+        self.reporting.toggle_nodes_surveyed()
+
+    def _type_lobes(self) -> None:
+        self._reveal()
+        fields = (self.neck.lobes[place] for place in (Location.RIGHT, Location.LEFT))
+        if field := next((each for each in fields if each.isEnabled()), None):
+            field.start()
+
+    def _type_impression(self) -> None:
+        self._reveal()
+        self.editor.start("impression")
+
+    def _amend(self) -> None:
+        self._reveal()
+        self.reporting.amend()
+
+    def _set_up(self) -> None:
+        SettingsSheet(self.reporting, self.window()).open()
+
+    def _reveal(self) -> None:
+        """A key never changes what the reader cannot see."""
+        for tabs in self.window().findChildren(QTabWidget):
+            for page in filter(None, map(tabs.widget, range(tabs.count()))):
+                if page.isAncestorOf(self):
+                    tabs.setCurrentWidget(page)
+
     def _refresh(self) -> None:
         if not self.isVisible():
             return
-        study = self._desk.study
-        notes = study.notes if study else Notes()
-        self.form.setEnabled(study is not None)
-        self.form.setVisible(not self._desk.is_signed)
-        self.afterwards.setVisible(self._desk.is_signed)
-        for name, field in self.sizes.items():
-            field.present(" x ".join(map(str, getattr(notes, name))))
-        for name, box in self.notes.items():
-            box.present(getattr(notes, name))
-        if not study:
-            text = ""
-        elif study.signed:
-            text = report_text(study.signed, study.addenda)
-            self.sending.setText(self._pacs.state_of(study))
-            self.send.setEnabled(self._pacs.settings is not None)
-        elif reasons := blockers(study):
-            text = "Before this study can be signed:\n\n" + "\n\n".join(reasons)
-        else:
-            text = f"DRAFT\n\n{draft_text(study)}"
-        if text != self.text.toPlainText():
+        study, draft = self._session.study, self.reporting.draft
+        report = None if draft else self.reporting.report
+        self._signed.setVisible(report is not None)
+        self._draft.setVisible(report is None)
+        self.abandon.setVisible(bool(study and study.is_being_amended))
+        self.state.setText(self._state())
+        self.sending.setText(self.reporting.sending)
+        self.neck.present()
+        self.editor.present(draft)
+        if (text := report.text if report else "") != self.text.toPlainText():
             self.text.setPlainText(text)
+
+    def _state(self) -> str:
+        if not (study := self._session.study):
+            return "No study is open"
+        if not study.locked:
+            return f"Draft of version {len(study.versions) + 1}" if study.versions else "Draft, not signed"
+        version, late = study.versions[-1], len(study.late_images)
+        state = f"Signed by {version.signature.signer}" + (f", version {version.number}" if version.number > 1 else "")
+        return f"{state}. It does not cover {counted(late, 'image')} that came later." if late else state
