@@ -11,8 +11,10 @@ from reader import Reader
 
 from engine.errors import UserError
 from engine.tirads import Findings
-from stn_viewer.ui.model.client import ModelClient
+from stn_viewer.model.client import ModelClient
+from stn_viewer.workspace.backup import back_up
 from stn_viewer.workspace.layout import DATABASE_FILE
+from stn_viewer.workspace.verification import verify
 from stn_viewer.workspace.workspace import Workspace
 
 
@@ -22,16 +24,16 @@ def mount(*arguments):
 
 def sit_down():
     reader = Reader(home, disk / "no-model")
-    reader.desk.open_study(1)
+    reader.session.open_study(1)
     reader.settle()
     return reader
 
 
 def refused(reader, key, cause):
-    before = reader.desk.read
+    before = reader.session.finding
     reader.press("Escape", key)
     assert "not saved" in reader.problem and cause in reader.problem, reader.problem
-    assert (reader.desk.read, reader.window.statusBar().activity.text()) == (before, "")
+    assert (reader.session.finding, reader.window.statusBar().activity.text()) == (before, "")
 
 
 disk, *files = map(Path, sys.argv[1:])
@@ -48,20 +50,21 @@ refused(reader, "Q", "disk is full")
 reader.drop(files[2:])
 assert "No space left" in reader.problem, reader.problem
 with pytest.raises(UserError, match=r"disk is full|No space left"):
-    reader.workspace.back_up(disk / "b.zip")
+    back_up(reader.workspace, disk / "b.zip")
 (disk / "filler").unlink()
-assert reader.workspace.open(1).nodules[0].read.findings == Findings("solid")
+assert reader.session.store.open(1).read == reader.session.read
+assert reader.session.finding.features == Findings("solid")
 reader.press("Q")
-saved = reader.desk.read
-assert saved.findings != Findings("solid")
-assert (reader.workspace.verify().problems.found, list(disk.glob("*.zip")), list(disk.rglob(".stn*"))) == ([], [], [])
+saved = reader.session.finding
+assert saved.features != Findings("solid")
+assert (verify(reader.workspace).problems.found, list(disk.glob("*.zip")), list(disk.rglob(".stn*"))) == ([], [], [])
 reader.close()
 
 mount("--bind", "-o", "ro", home / DATABASE_FILE, home / DATABASE_FILE)
 reader = sit_down()
-assert reader.desk.read == saved
+assert reader.session.finding == saved
 refused(reader, "R", "read-only")
-assert reader.workspace.back_up(disk / "b.zip").problems.found == []
+assert back_up(reader.workspace, disk / "b.zip").problems.found == []
 reader.close()
 
 mount("--rbind", "-o", "ro", disk, disk)

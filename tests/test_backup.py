@@ -68,7 +68,7 @@ def test_verify_finds_each_changed_row(store, phantoms, monkeypatch):
     for change, cause in changes.items():
         with store.database.transaction(writing=True) as session, monkeypatch.context() as patch:
             session.execute(text(change))
-            patch.setattr(store.database, "transaction", partial(nullcontext, session))
+            patch.setattr(store.database, "transaction", lambda **_: nullcontext(session))
             found = " ".join(verify(store).problems.found)
             session.rollback()
         assert cause in found, change

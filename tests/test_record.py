@@ -137,6 +137,7 @@ def test_a_signature_never_rests_on_a_prior_or_images_that_have_since_changed(lo
     followed_up(there, on("20240110"))
     assert there.sign()
     followed_up(here, on("20250110"))
+    there.open(there.study.study_id)
     there.amend()
     there.measurer.type_sizes("8 x 6 x 9")
     assert there.sign(), there.problems
@@ -288,13 +289,13 @@ def test_undo_and_redo_match_a_plain_timeline_and_outlast_the_app(tmp_path_facto
     st.dates(date(1990, 1, 1), date(2025, 12, 31)),
     st.sampled_from(["%Y-%m-%d", "%Y%m%d", "%d.%m.%Y", "%m/%d/%Y", "%d/%m/%Y", "%d %b %Y", "%B %d, %Y", "%d-%b-%Y"]),
     st.sampled_from(["12 x 8 x 15", "1,2 x 0,8 cm", "9 mm", "12.5"]),
-    st.sampled_from([(system, each) for system in SYSTEMS.values() for each in system.categories]),
+    st.sampled_from([(key, each.name) for key, system in SYSTEMS.items() for each in system.categories]),
     st.permutations(range(3)),
 )
 def test_an_earlier_scan_is_read_in_any_spelling_and_order(day, spelling, sizes, category, order):
-    words = day.strftime(spelling), sizes, category[1].label.lower()
-    typed = typed_scan(", ".join(words[place] for place in order), category[0])
-    assert (typed.sizes, typed.level) == (sizes, category[1].name)
+    words = day.strftime(spelling), sizes, SYSTEMS[category[0]].category(category[1]).label.lower()
+    typed = typed_scan(", ".join(words[place] for place in order), SYSTEMS[category[0]])
+    assert (typed.sizes, typed.level) == (sizes, category[1])
     ambiguous = spelling in ("%d.%m.%Y", "%m/%d/%Y", "%d/%m/%Y") and day.day <= 12 and day.day != day.month
     assert day in typed.days
     assert len(typed.days) == 1 + ambiguous

@@ -192,9 +192,9 @@ def test_a_database_that_cannot_be_reached_is_named_without_its_password(team, t
         "postgresql://ann:hunter2@secret@127.0.0.1/stn": "%40",
         "mysql://ann:hunter2-secret@127.0.0.1/stn": "should look like",
     }
-    for database, cause in attempts.items():
+    for address, cause in attempts.items():
         with pytest.raises(UserError, match=cause) as refusal:
-            join_team(tmp_path / "home", Team(database=database, folder=team.folder))
+            join_team(tmp_path / "home", Team(database=address, folder=team.folder))
         assert "secret" not in str(refusal.value)
     assert not (tmp_path / "home").exists()
 

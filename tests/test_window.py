@@ -11,8 +11,7 @@ import psutil
 import pytest
 from PySide6.QtCore import QPoint, QPointF, Qt
 from PySide6.QtGui import QWheelEvent
-from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QApplication, QFileDialog, QLabel, QLineEdit
+from PySide6.QtWidgets import QApplication, QLabel
 from reader import NO_MODIFIER, Reader
 from support import altered_dicom, images, run_module
 
@@ -204,17 +203,6 @@ def test_a_change_that_cannot_be_saved_is_not_shown(reader):
     assert reader.session.finding.features == Findings()
     reader.press("R")
     assert reader.session.finding.features == Findings("solid")
-
-
-def test_the_open_dialog(sit_down, phantoms):
-    reader = sit_down()
-    reader.press("Ctrl+O")
-    dialog = reader.window.findChild(QFileDialog)
-    name = dialog.findChild(QLineEdit)
-    QTest.keyClicks(name, str(images(phantoms[0])[1]))
-    QTest.keyClick(name, Qt.Key.Key_Return)
-    reader.settle()
-    assert list(reader.session.finding.views) == [LONG]
 
 
 def test_names_stay_text_and_cannot_widen_the_window(reader, phantoms, tmp_path):

@@ -12,8 +12,9 @@ from engine.errors import UserError
 from engine.tirads.systems import RiskSystem
 
 _NUMERIC = r"\d{1,4}[-./]\d{1,2}[-./]\d{1,4}|\d{8}"
-_WORDED = r"\d{1,2}(?:st|nd|rd|th|\.)?[- ]?[a-z]{3,9}\.?[-, ]*\d{4}|[a-z]{3,9}\.? \d{1,2}(?:st|nd|rd|th)?,? \d{4}"
-_DATE = re.compile(rf"(?<![\d.,]){_NUMERIC}(?!\d)|\b(?:{_WORDED})(?!\d)", re.ASCII | re.IGNORECASE)
+_DAY, _MONTH = r"\d{1,2}(?:st|nd|rd|th)?", r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_WORDED = rf"{_DAY}\.?[- ]?{_MONTH}[-, ]*\d{{4}}|{_MONTH} {_DAY},? \d{{4}}"
+_DATE = re.compile(rf"(?<![\w.])(?:{_NUMERIC}|{_WORDED})(?!\d)", re.ASCII | re.IGNORECASE)
 _EARLIEST_YEAR = 1950
 
 
