@@ -48,6 +48,10 @@ class Caliper:
     def middle(self) -> Point:
         return (self.start[0] + self.end[0]) / 2, (self.start[1] + self.end[1]) / 2
 
+    @property
+    def length_px(self) -> float:
+        return math.dist(self.start, self.end)
+
     def angle(self, pixel_aspect: float) -> float:
         """In degrees from the horizontal, from 0 to 180."""
         across, down = self.end[0] - self.start[0], (self.end[1] - self.start[1]) * pixel_aspect

@@ -12,11 +12,21 @@ from engine.tirads.typed_sizes import Measured, SizeDoubt, read_sizes, sizes_tex
 from stn_viewer.reading.box_editing import Grip, dragged
 from stn_viewer.reading.editor import Editor, lobe_key
 from stn_viewer.reading.finding import Finding, FindingView, Kind, OutsideScan, Presence
-from stn_viewer.reading.measurement import Caliper, Measurement, Source
-from stn_viewer.reading.measuring import calibrated, measured, ruler_scale, scale_of, with_caliper
+from stn_viewer.reading.measurement import Calibration, Caliper, Measurement, SizeSource, Source
+from stn_viewer.reading.measuring import (
+    calibrated,
+    half_with_ruler,
+    lies_on,
+    measured,
+    ruler_scale,
+    runs_along,
+    scale_of,
+    with_caliper,
+)
 from stn_viewer.reading.read import Read
 from stn_viewer.reading.session import ReadingSession
 from stn_viewer.session import Option
+from stn_viewer.studies.records import Picture
 
 
 class Measurer:
@@ -62,7 +72,7 @@ class Measurer:
     def take_boxes(self, views: Mapping[Plane, FindingView]) -> None:
         def boxed(finding: Finding) -> Finding:
             for plane, view in views.items():
-                if not finding.has_work_on(plane) or finding.views[plane].source == view.source:
+                if not would_replace(finding, plane, view.source):
                     finding = finding.with_view(plane, view)
             return finding
 
@@ -72,19 +82,21 @@ class Measurer:
         """`moved` is the size whose end was dragged. A line away from the finding is put to the reader."""
 
         def draw(plane: Plane) -> None:
-            self._edit("calipers", lambda finding: self._with_caliper(finding, replace(caliper, plane=plane), moved))
+            self._draw(replace(caliper, plane=plane), moved if plane is caliper.plane else None)
 
-        session = self.session
-        view = session.saved_finding.views.get(caliper.plane)
-        if not (session.study and view and view.source == caliper.source and not view.holds(caliper)):
-            self._on_own_image(caliper.plane, caliper.source, "line", draw)
-            return
-        other = session.saved_finding.views.get(caliper.plane.other)
-        if other and other.box and other.holds(caliper):  # the other half of a split screen
-            draw(caliper.plane.other)
-            return
-        title = session.study.title(session.finding).lower()
-        session.ask(f"That line is outside the box of {title}.", *self._new_findings(caliper.plane, draw))
+        session, finding, plane = self.session, self.session.saved_finding, caliper.plane
+        view = finding.views.get(plane)
+        if not (session.study and view and view.source == caliper.source) or lies_on(finding, plane, caliper, moved):
+            self._on_own_image(plane, caliper.source, "line", draw)
+        elif finding.has_work_on(plane.other) and lies_on(finding, plane.other, caliper):
+            draw(plane.other)  # the other half of a split screen
+        else:
+            title, options = session.study.title(finding).lower(), self._new_findings(plane, draw)
+            if not finding.has_work_on(plane.other):
+                other = finding.views.get(plane.other)
+                is_split = other and other.source == caliper.source
+                options.insert(0 if is_split else len(options), self._as_other_view(plane, draw))
+            session.ask(f"That line is away from the {'box' if view.box else 'calipers'} of {title}.", *options)
 
     def take_calipers(self, calipers: Sequence[Caliper]) -> None:
         def drawn(finding: Finding) -> Finding:
@@ -102,13 +114,23 @@ class Measurer:
         session = self.session
 
         def save(sizes: Sequence[Size]) -> bool:
-            def scaled(read: Read) -> Read:
-                assert session.study
-                picture = session.study.picture(source[0])
-                mm_per_px = ruler_scale(picture, start, end, sizes[0])
-                return calibrated(read, picture, source[1], (start[0] + end[0]) / 2, mm_per_px)
-
-            return session.edit("calibration", scaled)
+            assert session.study
+            picture = session.study.picture(source[0])
+            try:
+                whole = Calibration(
+                    source[0], ruler_scale(picture, start, end, sizes[0]), None, (start[0] + end[0]) / 2
+                )
+            except UserError as error:
+                return self._refuse(error)
+            if not (half := half_with_ruler(session.read, picture, source[1], whole)):
+                return self._calibrate(picture, whole)
+            side = "right" if half.x0 else "left"
+            session.ask(
+                "This image seems to be a split screen, whose halves may differ in depth. Which is this ruler for?",
+                Option(f"The {side} half only", partial(self._calibrate, picture, replace(whole, pane=half))),
+                Option("The whole image", partial(self._calibrate, picture, whole)),
+            )
+            return True
 
         return self._typed(length, Measured.RULER, None, save)
 
@@ -152,8 +174,7 @@ class Measurer:
         try:
             meant = read_sizes(text, kind, expected)
         except UserError as error:
-            self.session.problem.emit(f"That was not saved: {error}.")
-            return False
+            return self._refuse(error)
         if not isinstance(meant, SizeDoubt):
             return save(meant)
         meanings = filter(None, (meant.likely, meant.literal))
@@ -185,30 +206,84 @@ class Measurer:
         finding = finding.with_view(caliper.plane, _view_of(finding, caliper.plane, caliper.source))
         return with_caliper(finding, caliper, size, picture.scan.pixel_aspect, moved)
 
+    def _draw(self, caliper: Caliper, moved: Measurement | None) -> None:
+        """A shorter line takes the place of the finding's largest size only once the reader has said so."""
+        session, before = self.session, self.session.saved_finding
+
+        def save(without: Sequence[Measurement] = ()) -> None:
+            self._edit("calipers", lambda finding: self._with_caliper(finding.without_sizes(without), caliper, moved))
+
+        try:
+            after = self._with_caliper(before, caliper, moved)
+        except UserError as error:
+            self._refuse(error)
+            return
+        assert session.study and after.largest
+        size = next(each.size for each in after.sizes if each.caliper == caliper)
+        aspect = session.study.picture(caliper.image_id).scan.pixel_aspect
+        on_view = before.with_view(caliper.plane, after.views[caliper.plane])  # as the reader has agreed already
+        for old in on_view.sizes:
+            if old.size != on_view.largest or old.size <= size or old == moved or old.source is SizeSource.BOX:
+                continue
+            is_redrawn = moved is None and runs_along(caliper, old, aspect)
+            if is_redrawn or after.largest < old.size:
+                options = [Option(f"It corrects the {old.size} mm", partial(save, [old]))]
+                if is_redrawn:
+                    options.append(Option(f"Keep both, so that {old.size} mm counts", save))
+                title = session.study.title(before).lower()
+                session.ask(f"That line is {size} mm, where {title} has its largest size, {old.size} mm.", *options)
+                return
+        save()
+
+    def _calibrate(self, picture: Picture, new: Calibration) -> bool:
+        if saved := self.session.edit("calibration", lambda read: calibrated(read, picture, new)):
+            part, width = "That half" if new.pane else "The image", (new.pane or picture.scan.bounds).width
+            self.session.busy.emit(f"Calibrated. {part} is {width * new.mm_per_px:.0f} mm wide.")
+        return saved
+
+    def _refuse(self, error: UserError) -> bool:
+        self.session.problem.emit(f"That was not saved: {error}.")
+        return False
+
     def _on_own_image(self, plane: Plane, source: Source, drawn: str, draw: Callable[[Plane], object]) -> None:
         """Draw at once, unless that would replace work that was done on another image."""
         session, finding = self.session, self.session.saved_finding
-        if not (session.study and finding.has_work_on(plane)) or finding.views[plane].source == source:
+        if not (session.study and would_replace(finding, plane, source)):
             draw(plane)
             return
-        title, other = session.study.title(finding).lower(), finding.views.get(plane.other)
-
-        def as_other_view() -> None:
-            draw(plane.other)
-            session.activate(plane.other)
-
+        title = session.study.title(finding).lower()
         options = [*self._new_findings(plane, draw), Option(f"It replaces the {plane} view", partial(draw, plane))]
-        if not finding.has_work_on(plane.other) or (other and other.source == source):
-            options.insert(0, Option(f"It is the {plane.other} view of {title}", as_other_view))
+        if not would_replace(finding, plane.other, source):
+            options.insert(0, self._as_other_view(plane, draw))
         session.refresh()
         session.ask(f"That {drawn} is on another image than the {plane} view of {title}.", *options)
 
+    def _as_other_view(self, plane: Plane, draw: Callable[[Plane], object]) -> Option:
+        session = self.session
+        assert session.study
+
+        def take() -> None:
+            draw(plane.other)
+            session.activate(plane.other)
+
+        return Option(f"It is the {plane.other} view of {session.study.title(session.saved_finding).lower()}", take)
+
     def _new_findings(self, plane: Plane, draw: Callable[[Plane], object]) -> list[Option]:
+        session = self.session
+
         def start(kind: Kind) -> None:
-            self.session.offer(self.session.new_finding(kind))
-            draw(plane)
+            session.offer(blank := session.new_finding(kind))
+            if session.finding == blank:  # it is not while something that was typed stands refused
+                draw(plane)
 
         return [Option(f"It is a new {kind.title.lower()}", partial(start, kind)) for kind in (Kind.NODULE, Kind.NODE)]
+
+
+def would_replace(finding: Finding, plane: Plane, source: Source) -> bool:
+    """Whether drawing on that image would take the place of a view that has a box or a size."""
+    view = finding.views.get(plane)
+    has_typed_sizes = any(not each.caliper and each.source is not SizeSource.BOX for each in finding.sizes)
+    return bool(view and view.source != source and (finding.has_work_on(plane) or has_typed_sizes))
 
 
 def _view_of(finding: Finding, plane: Plane, source: Source) -> FindingView:

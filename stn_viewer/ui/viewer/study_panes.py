@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QLineEdit
 from engine.imaging.geometry import Box, Plane, Point
 from stn_viewer.reading.finding import FindingView, Kind
 from stn_viewer.reading.measurement import Calibration, Caliper, Measurement, Source
-from stn_viewer.reading.measurer import Measurer
+from stn_viewer.reading.measurer import Measurer, would_replace
 from stn_viewer.reading.measuring import scale_of
 from stn_viewer.reading.outline_calipers import Line
 from stn_viewer.studies.records import ImageEntry, Picture
@@ -239,9 +239,7 @@ class PlanePane(PagedPane):
         return self._marker.proposals(picture, source[1], plane, taken)
 
     def _would_replace(self, source: Source) -> bool:
-        """Whether this plane has been worked on in another image."""
-        finding, plane = self._session.saved_finding, self.plane_shown
-        return finding.has_work_on(plane) and finding.views[plane].source != source
+        return would_replace(self._session.saved_finding, self.plane_shown, source)
 
     def _show_first(self, picture: Picture) -> None:
         """With no plane named, since an earlier read of these files may have them the other way round."""
