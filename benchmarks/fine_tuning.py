@@ -8,6 +8,7 @@ import tempfile
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import torch
@@ -50,6 +51,7 @@ class OpenedEachTime:
     def __init__(self, job: Job, found: Survey) -> None:
         assert job.encoder
         self._encoder, self._views = job.encoder, [view for sample in found.samples for view in sample.views]
+        self.crops = SimpleNamespace(crops=lambda *_: self._latest)
 
     def read(self, rows: np.typing.NDArray[np.int64], variants: np.typing.NDArray[np.int64]) -> dict[str, object]:
         inputs = []
@@ -60,8 +62,8 @@ class OpenedEachTime:
             inputs.append(
                 self._encoder.inputs([(frame, jittered(view.box, frame, 0.06, np.random.default_rng()))], [variant])
             )
-        crops, statistics = (torch.cat(each).numpy() for each in zip(*inputs, strict=True))
-        return {"crop": crops, "vector": statistics}
+        self._latest, statistics = (torch.cat(each).numpy() for each in zip(*inputs, strict=True))
+        return {"vector": statistics}
 
 
 def plain(job: Job, trial: Trial) -> None:

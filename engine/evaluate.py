@@ -20,8 +20,8 @@ def main() -> None:
     dataset = read_dataset(options.data, cli.layout_of(options))
     from engine.evaluation.scoring import evaluate  # after the quick checks: torch takes seconds to load
 
-    report = evaluate(dataset, options.model, options.encoder_weights, options.out, cli.say)
-    print(json.dumps({"report": str(options.out / "report.html"), **report.headline}))
+    features = evaluate(dataset, options.model, options.encoder_weights, options.out, cli.say).features
+    print(json.dumps({"report": str(options.out / "report.html"), **(features.headline if features else {})}))
 
 
 if __name__ == "__main__":

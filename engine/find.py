@@ -15,7 +15,7 @@ from engine.inference.predictor import Predictor
 from engine.inference.runtimes.choosing import preference_for
 from engine.threads import worked_ahead
 
-_CROPS_AN_IMAGE = 4  # a look and a closer one, each also mirrored
+_CROPS_AN_IMAGE = 3  # a look, its mirror image, and a closer one
 
 
 def main() -> None:

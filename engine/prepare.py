@@ -4,8 +4,7 @@ import argparse
 
 from engine import cli
 from engine.inference.onnx_build.preparing import NotExportable, choose_plan, exact_graphs
-from engine.inference.runtimes.graph_files import GraphFiles
-from engine.inference.runtimes.plan import Plan
+from engine.inference.runtimes.graph_files import GraphFiles, Plan
 from engine.model_folder.manifest import checked_weights, read_manifest
 
 

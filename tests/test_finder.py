@@ -13,6 +13,7 @@ from engine.assets import starter_folder
 from engine.data.sample import View
 from engine.data.sources import read_dataset
 from engine.evaluation.detection import Tally, measure_detection
+from engine.imaging.burn_in import with_any_calipers
 from engine.imaging.crop import Frame
 from engine.imaging.formats.files import open_scan
 from engine.imaging.geometry import Box
@@ -24,6 +25,9 @@ from engine.inference.heat import heat_maps
 from engine.inference.predictor import Predictor
 from engine.inference.suggestion import Proposal
 from engine.model_folder.manifest import seen_images
+from engine.training.finder import examples, fitting
+from engine.training.finder.contour import traced_in
+from engine.training.record_file import RecordFile
 
 
 def saved(pixels, path):
@@ -80,6 +84,51 @@ def test_detection_figures_by_hand():
     assert figures.recall_at_80_precision.value == pytest.approx(4 / 6, abs=1e-3)
     assert figures.dice.value == pytest.approx((2 / 3 + 1 + 0) / 3, abs=1e-3)
     assert measure_detection([tally()], np.arange(1), outlined=True).recall.value == 0
+
+
+@pytest.mark.parametrize("level", [30, 190])
+def test_a_loose_box_is_traced_to_the_nodules_edge_through_calipers(level):
+    random, nodule, bounds = np.random.default_rng(0), Box(52, 46, 106, 118), Box(0, 0, 160, 160)
+    truth = filled([ellipse_in(nodule)], bounds, (160, 160)) > 0
+    image = Image.fromarray((np.where(truth, level, 110) * random.uniform(0.8, 1.2, truth.shape)).astype(np.uint8))
+    marked = np.asarray(with_any_calipers(image, nodule, 300, random))
+    traced = filled([traced_in(marked, Box(40, 40, 120, 120))], bounds, (160, 160)) > 0
+    assert (traced & truth).sum() / (traced | truth).sum() > 0.88
+
+
+def test_a_training_windows_box_lies_on_the_nodule_and_an_empty_one_shows_none():
+    record, random, empty = np.zeros(1, examples._RECORD)[0], np.random.default_rng(0), 0
+    record["pane"], record["boxes"][0] = 150, (nodule := Box(200, 90, 260, 170))
+    record["pane"][nodule.slices] = 0
+    for _ in range(40):
+        grey, boxes = examples.pane_example(record, 96, random)
+        if len(boxes):
+            assert np.median(grey[Box(*np.rint(96 * boxes[0]).astype(int)).grown(-0.1).slices]) < 15
+        else:
+            assert np.mean(grey[8:-8] < 15) < 0.01
+            empty += 1
+    assert 4 < empty < 20
+
+
+def test_a_stopped_fit_carries_on_exactly(tmp_path, monkeypatch):
+    def loss(network, records, done, random):
+        if done == 0.75 and stops:
+            raise stops.pop()
+        return (network(torch.tensor(records["x"].copy())) - random.random()).square().mean()
+
+    def fitted(name):
+        torch.manual_seed(0)
+        lessons.fit(network := torch.nn.Linear(2, 1), loss, 4, tmp_path / name)
+        return network.state_dict()
+
+    monkeypatch.setattr(fitting, "CHECKPOINT_EVERY_STEPS", 2)
+    file, stops = RecordFile(tmp_path / "x", np.dtype([("x", np.float32, 2)]), 1), [KeyboardInterrupt]
+    file.write(0, np.arange(8, dtype=np.float32))
+    lessons = fitting.Lessons(file, np.full(4, 0.25), 0.1, 0)
+    with pytest.raises(KeyboardInterrupt):
+        fitted("broken")
+    assert torch.load(tmp_path / "broken")["steps"] == 2
+    torch.testing.assert_close(fitted("broken"), fitted("whole"), rtol=0, atol=0)
 
 
 def test_a_click_and_a_box_each_give_the_nodule(finder, phantoms):

@@ -1,13 +1,17 @@
 """The loop and the splits around it, on made-up vectors."""
 
+import socket
+
 import numpy as np
 import pytest
 import torch
+from huggingface_hub import close_session
 
 from engine.data.sample import Sample, View
 from engine.data.splits import make_splits
 from engine.errors import UserError
 from engine.imaging.geometry import Plane
+from engine.models import text
 from engine.models.architecture import Architecture
 from engine.models.text import embed_captions
 from engine.tirads import Findings, caption
@@ -36,7 +40,7 @@ def made_up_job(folder, signal=(1, 1), texts=None, **settings):
     recipe, random = Recipe(**{"epochs": 15, "members": 2} | settings), np.random.default_rng(0)
     kinds, looks = random.integers(3, size=150), random.normal(size=(3, 48))
     folder.mkdir(exist_ok=True)
-    inputs = InputFile(folder / "inputs", 48, 0, variants=1)
+    inputs = InputFile(folder / "inputs", 48, variants=1)
     records = np.zeros((150, 2), inputs.record)
     records["vector"] = random.normal(size=(150, 2, 48)) + np.array(signal)[:, None] * looks[kinds, None]
     inputs.write(0, records)
@@ -135,6 +139,28 @@ def test_a_device_that_scales_its_loss_carries_on_from_one_that_did_not(tmp_path
     assert sum(ticks) == 3
 
 
+def test_the_auxiliary_loss_is_the_sum_of_both_views(tmp_path):
+    """With two identical views, each alone has the loss of the pair."""
+    losses = []
+    for weight in (0, 1):
+        job, _ = made_up_job(tmp_path, auxiliary_weight=weight)
+        inputs, job.alignment = job.corpus._inputs, None
+        inputs.write(0, inputs.read(np.arange(300) // 2 * 2, np.zeros(300, int)))
+        torch.manual_seed(0)
+        losses.append(loop.Learner(job, TRAINING, 0).eval()(TRAINING, np.random.default_rng(0)).item())
+    assert losses[1] == pytest.approx(3 * losses[0], rel=1e-4)
+
+
+def test_a_cached_text_encoder_never_calls_the_hub(encoder_weights, tmp_path, monkeypatch):
+    attempts, name = [], Recipe().text_encoder
+    text._load(name)
+    monkeypatch.setattr(socket, "getaddrinfo", lambda *address, **_: attempts.append(address))
+    monkeypatch.setattr(socket.socket, "connect", lambda _, address: attempts.append(address))
+    monkeypatch.setattr(text, "user_cache_path", lambda *_, **__: tmp_path)
+    close_session()  # or an open connection would hide a call
+    assert (embed_captions(["A thyroid nodule."], name, CPU).shape, attempts) == ((1, 768), [])
+
+
 def test_warm_up_is_linear():
     assert [loop.rate_factor(step, 80, 0.05) for step in range(5)] == [0.25, 0.5, 0.75, 1, 1]
 
@@ -157,7 +183,7 @@ def test_presets_hold_the_papers_tables():
         ".....xx",
         "x.x.x.x",
     ]
-    assert [build_recipe(suited_to(3000, cuda=cuda)).tuning for cuda in (False, True)] == ["frozen", "partial"]
+    assert [build_recipe(suited_to(3000, carrying_on=each)).tuning for each in (False, True)] == ["full", "frozen"]
 
 
 def test_options_win_over_the_file_and_mistakes_are_named(tmp_path):

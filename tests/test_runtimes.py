@@ -20,8 +20,7 @@ from engine.inference.onnx_build import preparing
 from engine.inference.predictor import Predictor
 from engine.inference.runtimes import choosing, graph_files, onnx_runtime
 from engine.inference.runtimes.fidelity import CHECK_SEEDS, phantom_crops
-from engine.inference.runtimes.graph_files import GraphFiles
-from engine.inference.runtimes.plan import Plan
+from engine.inference.runtimes.graph_files import GraphFiles, Plan
 from engine.inference.runtimes.runtime import Stage
 from engine.model_folder.manifest import read_manifest
 from engine.models.architecture import Design

@@ -13,8 +13,8 @@ import torch
 from PIL import Image
 from safetensors.torch import load_file
 from support import free_port, run_module
+from test_format_1 import FORMAT_1_MODEL
 
-from engine.assets import starter_folder
 from engine.data.sample import Dataset, View
 from engine.data.sources import read_dataset
 from engine.errors import UserError
@@ -28,7 +28,6 @@ from engine.model_folder.manifest import read_manifest, seen_images
 from engine.models.device import best_device
 from engine.models.encoder_spec import encoder_named
 from engine.models.hub import fetch_weights
-from engine.tirads import Findings
 from engine.training.inputs import jittered
 from engine.training.presets import PRESETS
 from engine.training.processes import Processes
@@ -133,42 +132,22 @@ def test_partial_tuning_in_half_precision_changes_and_stores_only_its_part(phant
     assert Predictor(tmp_path / "model", runtime="exact").predict(dataset.samples[0].views).level
 
 
-def test_starting_from_the_starter_keeps_what_it_knew_and_its_terms(phantom_set, encoder_weights, tmp_path):
-    inherited = settings_of(read_manifest(starter_folder())[0])
-    recipe = build_recipe(
-        inherited, PRESETS["quick"], {"epochs": 1, "learning_rate": 1e-9, "finder_steps": 2, "finder_images": 4}
-    )
-    dataset = replace(read_dataset(phantom_set), samples=read_dataset(phantom_set).samples[:14])
-    train(dataset, tmp_path / "model", recipe, Sources(start=starter_folder()), ALONE, print)
-    manifests, key = (
-        [read_manifest(each)[0] for each in (starter_folder(), tmp_path / "model")],
-        "members.1.heads.classifiers.echogenicity.weight",
-    )
+def test_starting_from_a_format_1_model_keeps_what_it_knew_and_its_finder(phantom_set, encoder_weights, tmp_path):
+    inherited = settings_of(read_manifest(FORMAT_1_MODEL)[0])
+    recipe = build_recipe(inherited, PRESETS["quick"], {"epochs": 1, "learning_rate": 1e-9})
+    dataset = replace(read_dataset(phantom_set), samples=read_dataset(phantom_set).samples[:10])
+    train(dataset, tmp_path / "model", recipe, Sources(start=FORMAT_1_MODEL), ALONE, print)
+    manifests = [read_manifest(each)[0] for each in (FORMAT_1_MODEL, tmp_path / "model")]
     old, new = (
-        weights(folder)[key][manifest.classes["echogenicity"].index("isoechoic")]
-        for folder, manifest in zip((starter_folder(), tmp_path / "model"), manifests, strict=True)
+        weights(folder)["members.1.heads.classifiers.echogenicity.weight"][
+            manifest.classes["echogenicity"].index("isoechoic")
+        ]
+        for folder, manifest in zip((FORMAT_1_MODEL, tmp_path / "model"), manifests, strict=True)
     )
-    assert torch.allclose(old, new, atol=1e-6)
+    assert torch.allclose(old.float(), new.float(), atol=1e-6)
     assert "research use only" in manifests[1].data.terms
-    assert (manifests[1].finder.synthetic_only, len(seen_images(tmp_path / "model", "seen-by-finder.txt")) > 300) == (
-        False,
-        True,
-    )
-    with pytest.raises(UserError, match="has not seen"):
-        train(dataset, tmp_path / "again", recipe, Sources(start=tmp_path / "model"), ALONE, print)
-
-
-def test_the_finder_learns_from_boxes_alone_and_never_sees_the_test_patients(phantom_set, encoder_weights, tmp_path):
-    samples = read_dataset(phantom_set).samples
-    unlabelled = [replace(each, findings=Findings(), level=None) for each in samples[12:]]
-    settings = {"side": 84, "variants": 1, "epochs": 1, "members": 1, "split": "holdout", "alignment": "none"}
-    recipe = build_recipe(settings, {"finder_steps": 60, "finder_windows": 2, "steadiness_nodules": 0})
-    train(Dataset([*samples[:12], *unlabelled], "boxes"), model := tmp_path / "model", recipe, Sources(), ALONE, print)
-    figures = json.loads((model / "metrics.json").read_text())["finder"]
-    assert (figures["outlined"], figures["recall"]["value"] > 0.6) == (False, True)
-    tested = {digest for each in read_held_out(model) for digest in each.images}
-    seen = seen_images(model, "seen-by-finder.txt")
-    assert (len(seen), seen & tested) == (60 - len(tested), set())
+    assert manifests[1].finder == manifests[0].finder
+    assert seen_images(tmp_path / "model") > seen_images(FORMAT_1_MODEL)
 
 
 def test_the_baseline_needs_no_boxes_and_never_suggests(phantom_set, encoder_weights, tmp_path):

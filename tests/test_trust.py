@@ -59,3 +59,17 @@ def test_calipers_find_a_tilted_ellipses_axes_even_on_oblong_pixels(radius, flat
     lines = calipers_for(tuple((each.real, each.imag / aspect) for each in points), aspect)
     lengths = [math.hypot(end[0] - start[0], (end[1] - start[1]) * aspect) for start, end in lines]
     assert lengths == pytest.approx([2 * radius, 2 * radius * flatness], rel=0.01)
+
+
+@given(st.lists(st.floats(0.01, 1), min_size=11, max_size=11))
+def test_the_level_shown_is_the_likeliest_and_only_a_cyst_is_anechoic(weights):
+    classes = {
+        "composition": ("cystic", "spongiform", "mixed", "solid"),
+        "echogenicity": ("anechoic", "isoechoic", "hypoechoic"),
+        "margin": ("smooth", "lobulated_or_irregular"),
+        "foci": ("none", "punctate"),
+    }
+    heads = {task: {value: weights.pop() for value in values} for task, values in classes.items()}
+    suggested = suggest(heads, {}, "test", "wider_than_tall", "")
+    assert suggested.level_probabilities[suggested.level] == max(suggested.level_probabilities.values())
+    assert (suggested.findings.composition == "cystic") == (suggested.findings.echogenicity == "anechoic")

@@ -1,6 +1,9 @@
 """Which nodules must stay on one side of any split: one patient's, and those that share an image or a near copy."""
 
-from collections.abc import Hashable, Sequence
+import hashlib
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache, cached_property
 from itertools import combinations_with_replacement
 
 import numpy as np
@@ -13,6 +16,8 @@ from engine.imaging.crop import Frame
 
 _ALIKE = 0.35  # unrelated DDTI images stay under 0.1; a shrunken JPEG copy scores over 0.5
 _BLOCK = 1024
+SIGNATURE_BITS = 1024
+_MOST_DIFFERING = 0.37  # of the bits; this is a likeness of 0.4
 
 
 def fingerprint(frame: Frame) -> NDArray[np.int8]:
@@ -20,6 +25,40 @@ def fingerprint(frame: Frame) -> NDArray[np.int8]:
     small = np.asarray(Image.fromarray(frame.standard.grey).resize((64, 64), Image.Resampling.BOX))
     detail = small - ndimage.gaussian_filter(small, 1.0)
     return (np.sign(detail - detail.mean(axis=1, keepdims=True)) * (np.abs(detail) > 0.2)).ravel().astype(np.int8)
+
+
+def signature(pattern: NDArray[np.int8]) -> str:
+    """A fingerprint's SimHash, in hexadecimal. Like images share most of its bits, and unrelated ones half."""
+    return np.packbits(_hyperplanes() @ pattern.astype(np.float32) > 0).tobytes().hex()
+
+
+@cache
+def _hyperplanes() -> NDArray[np.float32]:
+    """From a hash and not a random generator, since model folders keep signatures and generators may change."""
+    bits = np.unpackbits(np.frombuffer(hashlib.shake_128(b"STN Viewer").digest(SIGNATURE_BITS * 64 * 8), np.uint8))
+    return 2 * bits.reshape(SIGNATURE_BITS, -1).astype(np.float32) - 1
+
+
+@dataclass(frozen=True)
+class SeenImages:
+    """The images that a model learned from. It knows them masked, stretched or encoded again."""
+
+    signatures: Mapping[str, str] = field(default_factory=dict)  # by pixel digest; blank in format 1 folders
+
+    def holds(self, digest: str, signature: str) -> bool:
+        if digest in self.signatures:
+            return True
+        differing = np.bitwise_count(self._words ^ np.frombuffer(bytes.fromhex(signature), np.uint64)).sum(axis=1)
+        return bool((differing <= _MOST_DIFFERING * SIGNATURE_BITS).any())
+
+    def __or__(self, other: "SeenImages") -> "SeenImages":
+        return SeenImages({**self.signatures, **other.signatures})
+
+    @cached_property
+    def _words(self) -> NDArray[np.uint64]:
+        return np.frombuffer(bytes.fromhex("".join(self.signatures.values())), np.uint64).reshape(
+            -1, SIGNATURE_BITS // 64
+        )
 
 
 def lookalikes(fingerprints: Sequence[NDArray[np.int8]], owners: Sequence[int]) -> list[tuple[int, int]]:

@@ -38,7 +38,7 @@ class Splits:
 
     @property
     def is_holdout(self) -> bool:
-        return TEST in self.roles
+        return VALIDATION in self.roles
 
     @property
     def tested(self) -> Indices:
@@ -46,13 +46,17 @@ class Splits:
 
     @property
     def trials(self) -> list[Trial]:
+        if self.is_holdout:
+            return [Trial(0, *(np.flatnonzero(self.roles[0] == role) for role in (TRAIN, VALIDATION, TEST)))]
         return [
-            Trial(
-                repeat, *map(np.flatnonzero, (~np.isin(roles, (VALIDATION, name)), roles == VALIDATION, roles == name))
-            )
+            Trial(repeat, np.flatnonzero(roles != name), np.arange(0), np.flatnonzero(roles == name))
             for repeat, roles in enumerate(self.roles)
-            for name in sorted(set(roles) - {TRAIN, VALIDATION})
+            for name in sorted(set(roles) - {TRAIN})
         ]
+
+    def without_test(self) -> "Splits":
+        """For a run that is given other data to test on."""
+        return Splits(np.where(self.roles == TEST, TRAIN, self.roles))
 
     @property
     def method(self) -> str:

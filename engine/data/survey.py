@@ -4,11 +4,12 @@ import hashlib
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
 
-from engine.data.groups import fingerprint, group_samples, lookalikes
+from engine.data.groups import SeenImages, fingerprint, group_samples, lookalikes, signature
 from engine.data.sample import Dataset, Sample, View
 from engine.errors import Problems, UserError, located
 from engine.imaging.crop import Frame
@@ -27,6 +28,7 @@ class Survey:
     samples: list[Sample]  # the usable ones, each with only its usable views
     groups: NDArray[np.int64]
     digests: list[list[str]]  # of each view's pixels
+    signatures: list[list[str]]  # of each view's look
     lookalikes: list[tuple[int, int]]  # samples that share an image or a near copy
     left_out: list[str]
     synthetic_only: bool
@@ -39,13 +41,18 @@ class Survey:
             samples=[self.samples[each] for each in kept],
             groups=self.groups[np.array(kept, int)],
             digests=[self.digests[each] for each in kept],
+            signatures=[self.signatures[each] for each in kept],
             lookalikes=[(places[a], places[b]) for a, b in self.lookalikes if a in places and b in places],
         )
 
-    def shares_group_with(self, digests: set[str]) -> NDArray[np.bool_]:
+    def shares_group_with(self, seen: SeenImages) -> NDArray[np.bool_]:
         """Which nodules have one of these images, or a patient or image in common with one that has."""
-        direct = np.array([not digests.isdisjoint(own) for own in self.digests], bool)
+        views = zip(self.digests, self.signatures, strict=True)
+        direct = np.array([any(map(seen.holds, *own)) for own in views], bool)
         return np.isin(self.groups, self.groups[direct])
+
+    def as_seen(self) -> SeenImages:
+        return SeenImages(dict(zip(chain(*self.digests), chain(*self.signatures), strict=True)))
 
 
 def pixel_digest(rgb: Pixels) -> str:
@@ -58,7 +65,7 @@ def survey(samples: Sequence[Sample], problems: Problems, *, need_boxes: bool = 
     open_frame = lru_cache(maxsize=4)(lambda image, index: Frame(open_scan(image), index))
     usable: list[Sample] = []
     prints: list[NDArray[np.int8]] = []
-    keys, digests, owners, left_out = [], [], [], []
+    keys, digests, signatures, owners, left_out = [], [], [], [], []
     synthetic_only = True
     opening = worked_ahead(lambda sample: {view: open_frame(view.image, view.frame) for view in sample.views}, samples)
     for sample, frames in zip(progress("Checking images", samples), opening, strict=True):
@@ -71,16 +78,21 @@ def survey(samples: Sequence[Sample], problems: Problems, *, need_boxes: bool = 
             digests.append([pixel_digest(frame.rgb) for frame in used])
             keys.append([*digests[-1], *_patient_keys(sample, used)])
             prints += map(fingerprint, used)
+            signatures.append([signature(each) for each in prints[-len(used) :]])
             owners += [len(usable)] * len(used)
             synthetic_only &= all(frame.scan.synthetic for frame in used)
             usable.append(replace(sample, views=views))
     alike = lookalikes(prints, owners)
-    return Survey(usable, group_samples(keys, alike), digests, alike, left_out, synthetic_only)
+    return Survey(usable, group_samples(keys, alike), digests, signatures, alike, left_out, synthetic_only)
 
 
 def survey_labelled(dataset: Dataset, *, need_boxes: bool = True, or_boxed: bool = False) -> Survey:
-    """Of the nodules that have a label. Bad rows raise, all at once."""
-    wanted = [each for each in dataset.samples if each.labels or (or_boxed and any(view.box for view in each.views))]
+    """Of the nodules that have a label or an outcome. Bad rows raise, all at once."""
+    wanted = [
+        each
+        for each in dataset.samples
+        if each.labels or each.outcome or (or_boxed and any(view.box for view in each.views))
+    ]
     problems = Problems()
     found = survey(wanted, problems, need_boxes=need_boxes)
     problems.raise_any()

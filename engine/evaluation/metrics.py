@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from engine.data.splits import Splits
 from engine.errors import UserError
@@ -38,7 +38,14 @@ class Estimate(Record):
         return cls(value=round(float(draws[0]), 4), interval=(low, high))
 
     def __str__(self) -> str:
-        return f"{self.value:.2f} ({self.interval[0]:.2f} to {self.interval[1]:.2f})"
+        return self.to_places(2)
+
+    def to_places(self, places: int) -> str:
+        return f"{self.value:.{places}f} ({self.interval[0]:.{places}f} to {self.interval[1]:.{places}f})"
+
+    @property
+    def percent(self) -> str:
+        return f"{self.value:.1%} ({self.interval[0]:.1%} to {self.interval[1]:.1%})"
 
 
 class TaskFigures(Record):
@@ -57,6 +64,10 @@ class Report(Record):
     method: str
     tasks: dict[str, TaskFigures]
     mean: dict[str, Estimate]  # over the tasks
+
+    @property
+    def quality(self) -> dict[str, Reliability]:
+        return {task: figures.reliability for task, figures in self.tasks.items()}
 
     @property
     def headline(self) -> dict[str, Any]:
@@ -100,6 +111,12 @@ def resampling_weights(groups: NDArray[np.int64]) -> tuple[Floats, NDArray[np.in
         len(distinct), np.full(len(distinct), 1 / len(distinct)), _RESAMPLES
     )
     return np.vstack([np.ones(len(distinct)), resamples]), columns
+
+
+def share_of(flags: ArrayLike, groups: NDArray[np.int64]) -> Estimate:
+    by_group, columns = resampling_weights(groups)
+    weights = by_group[:, columns]
+    return Estimate.of(weights @ np.asarray(flags, float) / weights.sum(axis=1))
 
 
 def measure(

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from engine.data.sample import Sample, View
-from engine.evaluation.metrics import Estimate, resampling_weights
+from engine.evaluation.metrics import Estimate, share_of
 from engine.imaging.burn_in import with_calipers
 from engine.imaging.formats.raster import write_png
 from engine.imaging.geometry import Box
@@ -73,9 +73,7 @@ def measure_steadiness(
                 views = [_changed(predictor, view, change, random, next(files)) for view in sample.views]
                 row += _differences(predictor, before, views)
             rows.append(row)
-    by_group, columns = resampling_weights(groups)
-    weights = by_group[:, columns]
-    unfamiliar, *rates = map(Estimate.of, (weights @ np.array(rows) / weights.sum(axis=1, keepdims=True)).T)
+    unfamiliar, *rates = (share_of(column, groups) for column in np.transpose(rows))
     return Steadiness(
         nodules=len(samples),
         features_changed=dict(zip(CHANGES, rates[::2], strict=True)),

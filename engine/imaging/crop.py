@@ -1,6 +1,7 @@
 """The one route from a frame and a box to what a model sees."""
 
 import copy
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
@@ -9,7 +10,6 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from engine.imaging.burn_in import with_calipers
 from engine.imaging.geometry import Box
 from engine.imaging.scan import Scan
 from engine.imaging.scan_area import find_scan_area
@@ -56,11 +56,12 @@ class Frame:
             self.area = find_scan_area(grey)
         self._image = Image.fromarray(grey * self.area)
 
-    def with_calipers(self, box: Box, random: np.random.Generator) -> "Frame":
-        marked = copy.copy(self)
-        marked._image = Image.fromarray(np.asarray(with_calipers(self._image, box, random)) * self.area)
-        vars(marked).pop("standard", None)
-        return marked
+    def changed(self, change: Callable[[Image.Image], Image.Image]) -> "Frame":
+        """With other grey levels, and the same scan area."""
+        other = copy.copy(self)
+        other._image = Image.fromarray(np.asarray(change(self._image)) * self.area)
+        vars(other).pop("standard", None)
+        return other
 
     @cached_property
     def area_box(self) -> Box:

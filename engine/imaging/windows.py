@@ -12,6 +12,8 @@ from engine.imaging.geometry import Box, Point
 Floats = NDArray[np.float32]
 Outline = tuple[Point, ...]
 
+PANE_SIDE, CLOSE_SIDE = 192, 112  # pixels of the detector's window and of the outliner's
+CLOSER = 0.3  # of a box's sides, added around it for the outliner
 MASK_SIDE = 56
 _RAYS = 48
 _SMALLEST_PATCH = 8  # cells

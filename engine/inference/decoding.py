@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from functools import cache, reduce
-from itertools import product
+from itertools import product, starmap
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,20 +31,31 @@ _FORBIDDEN = -1
 
 @cache
 def _level_grid(classes: tuple[tuple[str | None, ...], ...]) -> NDArray[np.int64]:
-    """The level of every combination, as its place in Level. A feature that is not assessed adds nothing."""
-    scores = [score(Findings(*values)) for values in product(*classes)]
-    levels = [_FORBIDDEN if each.conflict else list(Level).index(level_of(each.points)) for each in scores]
+    """The level of every combination, as its place in Level. A feature that is not assessed adds nothing.
+
+    A model that knows both answers calls a cyst anechoic, and nothing else.
+    """
+    knows_cysts = "cystic" in classes[0] and "anechoic" in classes[1]
+    levels = []
+    for findings in starmap(Findings, product(*classes)):
+        result = score(findings)
+        mismatched = knows_cysts and (findings.composition == "cystic") != (findings.echogenicity == "anechoic")
+        levels.append(_FORBIDDEN if result.conflict or mismatched else list(Level).index(level_of(result.points)))
     return np.reshape(levels, [len(values) for values in classes])
 
 
 def decide(heads: Mapping[str, Distribution]) -> tuple[Findings, dict[Feature, Distribution], dict[Level, float]]:
-    """The likeliest allowed combination, and each feature's and level's probabilities among allowed combinations."""
+    """The likeliest combination of the likeliest level, and each feature's and level's probabilities.
+
+    All are among the combinations that ACR allows.
+    """
     classes: tuple[tuple[str | None, ...], ...] = tuple(tuple(heads.get(feature, ())) or (None,) for feature in Feature)
     levels = _level_grid(classes)
     factors = [np.array(list(heads[feature].values()) if feature in heads else [1.0]) + 1e-12 for feature in Feature]
     joint = reduce(np.multiply.outer, factors) * (levels != _FORBIDDEN)
     joint /= joint.sum()
-    best = np.unravel_index(joint.argmax(), joint.shape)
+    by_level = [float(joint[levels == index].sum()) for index in range(len(Level))]
+    best = np.unravel_index((joint * (levels == np.argmax(by_level))).argmax(), joint.shape)
     marginals: dict[Feature, Distribution] = {
         feature: dict(zip(heads[feature], np.einsum(joint, range(joint.ndim), [axis]).tolist(), strict=True))
         for axis, feature in enumerate(Feature)
@@ -53,7 +64,7 @@ def decide(heads: Mapping[str, Distribution]) -> tuple[Findings, dict[Feature, D
     return (
         Findings(*(values[index] for values, index in zip(classes, best, strict=True))),
         marginals,
-        {level: round(float(joint[levels == index].sum()), 6) for index, level in enumerate(Level)},
+        {level: round(chance, 6) for level, chance in zip(Level, by_level, strict=True)},
     )
 
 

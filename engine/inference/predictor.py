@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,13 +15,14 @@ from engine.imaging.geometry import Plane
 from engine.imaging.scan import check_one_nodule
 from engine.imaging.suitability import Unsuitable
 from engine.inference.decoding import suggest
+from engine.inference.finding import Finder
 from engine.inference.runtimes.choosing import Opening, Preference
 from engine.inference.runtimes.runtime import Floats, Runtime, Stage, Tell
-from engine.inference.suggestion import Suggestion
+from engine.inference.suggestion import Risk, Suggestion
 from engine.inference.viewing import Viewer, check_may_judge
 from engine.model_folder.manifest import read_manifest
 from engine.threads import worked_ahead
-from engine.tirads import Feature
+from engine.tirads import Feature, shape_of
 
 _CLOSE_CALL = 0.015
 
@@ -29,8 +31,10 @@ class HeadOutputs(NamedTuple):
     """The heads' outputs for a batch of nodules."""
 
     embeddings: Floats
-    strangeness: Floats  # of each view
+    outlier_score: Floats  # of each view
     probabilities: dict[str, Floats]
+    risk: Floats | None
+    conventions: list[Floats]  # for each of the model's, 1 where it applies
 
     @property
     def is_close_call(self) -> bool:
@@ -54,6 +58,9 @@ class Predictor:
         self.viewer = Viewer(self.manifest, self.runtime)
         self._exact_viewer: Viewer | None = None
         self._opening_exact = threading.Lock()
+        # A format 1 finder's outline touches each side of the box, and so adds nothing to it.
+        self._outlines = bool(self.manifest.finder and not self.manifest.finder.channels)
+        self._shape = lru_cache(16)(self._shape_in)
 
     def predict(self, views: Sequence[View], *, rough: bool = False) -> Suggestion:
         """Raises Unsuitable where the files are sound but no suggestion should be made."""
@@ -72,11 +79,30 @@ class Predictor:
         else:
             heads.pop(Feature.SHAPE, None)
             shape, note = None, "needs a transverse box"
-        return suggest(heads, self.manifest.quality, self.identity, shape, note).model_copy(
+        unfamiliar = limit is not None and bool(judged.outlier_score.max() > limit)
+        quality, labels = self.manifest.quality, self.manifest.data.labels
+        for convention, applies in zip(self.manifest.conventions, judged.conventions, strict=True):
+            if applies.item():
+                quality, labels = convention.quality, convention.labels
+        return suggest(heads, quality, self.identity, shape, note).model_copy(
             update={
-                "unfamiliar": limit is not None and bool(judged.strangeness.max() > limit),
+                "unfamiliar": unfamiliar,
+                "labels": labels,
+                "risk": self._risk(judged, unfamiliar),
                 "embedding": judged.embeddings[0].astype(float).round(4).tolist(),
             }
+        )
+
+    def _risk(self, judged: HeadOutputs, unfamiliar: bool) -> Risk | None:
+        if judged.risk is None or not (spec := self.manifest.risk):
+            return None
+        band = spec.band(score := round(judged.risk.item(), 6))
+        return Risk(
+            score=score,
+            band=band,
+            likelihood_ratio=spec.ratios.get(band),
+            measured_on=spec.measured_on,
+            may_be_shown=spec.holds_up and not unfamiliar,
         )
 
     def predict_all(self, nodules: Sequence[Sequence[View]]) -> Iterator[Suggestion | UserError]:
@@ -110,8 +136,10 @@ class Predictor:
     def heads(self, vectors: Floats, views: Sequence[View]) -> HeadOutputs:
         """`vectors` are nodules x views x width."""
         planes = np.array([[[view.plane is each for each in Plane] for view in views]] * len(vectors), np.float32)
-        embeddings, strangeness, *probabilities = self.runtime.run(Stage.HEADS, vectors, planes)
-        return HeadOutputs(embeddings, strangeness, dict(zip(self.manifest.classes, probabilities, strict=True)))
+        embeddings, outlier_score, *rest = self.runtime.run(Stage.HEADS, vectors, planes)
+        probabilities = {task: rest.pop(0) for task in self.manifest.classes}
+        risk = rest.pop(0)[:, 1] if self.manifest.risk else None
+        return HeadOutputs(embeddings, outlier_score, probabilities, risk, rest)
 
     def usable(self, views: Sequence[View]) -> list[View]:
         frames, preprocessing = [self.viewer.frame(view) for view in views], self.manifest.preprocessing
@@ -131,8 +159,15 @@ class Predictor:
 
     def _shape_from_boxes(self, boxed: Sequence[View]) -> tuple[str, str]:
         transverse = [view for view in boxed if view.plane is Plane.TRANSVERSE]
-        shapes = {self.viewer.frame(view).scan.shape_of(self.viewer.box(view)) for view in transverse or boxed}
+        shapes, what = set(map(self._shape, transverse or boxed)), "outline" if self._outlines else "box"
         return (
             "taller_than_wide" if "taller_than_wide" in shapes else "wider_than_tall",
-            "from the transverse box" if transverse else "from the tallest box, as the planes are unknown",
+            f"from the transverse {what}" if transverse else f"from the tallest {what}, as the planes are unknown",
         )
+
+    def _shape_in(self, view: View) -> str:
+        frame, box = self.viewer.frame(view), self.viewer.box(view)
+        if not self._outlines:
+            return frame.scan.shape_of(box)
+        width, depth = np.ptp(Finder.of(self.manifest, self.runtime).within(frame, box).outline, axis=0)
+        return shape_of(width, depth * frame.scan.pixel_aspect)

@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from engine.imaging.geometry import Box, Plane, Point
+from engine.model_folder.bands import Band, LikelihoodRatio
 from engine.records import Record, Reliability
 from engine.tirads import Feature, Findings, Level
 
@@ -30,6 +31,16 @@ class SecondOpinion(Record):
     probabilities: dict[Level, float]
     differs: bool
     reliability: Reliability | None
+
+
+class Risk(Record):
+    """The outcome head's opinion. It never changes a level or advice, and never enters a report."""
+
+    score: float  # ranks nodules; it is a probability only among nodules like the training set's
+    band: Band
+    likelihood_ratio: LikelihoodRatio | None = None  # of this band
+    measured_on: str = ""
+    may_be_shown: bool = False  # the model held up on its test sets, and this image is familiar
 
 
 class Proposal(Record):
@@ -64,4 +75,6 @@ class Suggestion(SuggestedFeatures):
     caption: str
     model: str
     unfamiliar: bool = False  # a view is unlike those of training, so the measured reliability does not apply
+    labels: str = ""  # whose labels the features follow, and their reliability is measured against
+    risk: Risk | None = None
     embedding: list[float] = Field(default_factory=list)  # a unit vector, aligned with captions

@@ -1,7 +1,8 @@
 """Views as the heads take them. While one box is dragged, the images and the other view are not worked on again."""
 
 from collections import OrderedDict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
@@ -29,10 +30,21 @@ class Viewer:
         self._manifest, self._runtime = manifest, runtime
         opened = lru_cache(max(4, 2 * runtime.batch))(lambda image, index: Frame(open_scan(image), index))
         self._frame: Callable[[Path, int], Frame] = frames_of._frame if frames_of else opened
+        self._shown: dict[View, Frame] = frames_of._shown if frames_of else {}
         self._encoded = OrderedDict[View, Encoded]()
 
     def frame(self, view: View) -> Frame:
-        return self._frame(view.image, view.frame)
+        return self._shown.get(view) or self._frame(view.image, view.frame)
+
+    @contextmanager
+    def showing(self, frames: Mapping[View, Frame]) -> Iterator[None]:
+        """Meanwhile these views have these frames, and need not be files."""
+        self._shown.update(frames)
+        try:
+            yield
+        finally:
+            for view in frames:
+                del self._shown[view]
 
     def box(self, view: View) -> Box:
         frame = self.frame(view)

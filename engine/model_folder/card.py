@@ -4,45 +4,50 @@ from collections.abc import Iterable, Sequence
 
 from engine.cli import RESEARCH_NOTICE
 from engine.data.sample import LEVEL
-from engine.evaluation.detection import Detection
+from engine.evaluation.assessment import Assessment, figure_rows
 from engine.evaluation.metrics import METRICS, Report
 from engine.evaluation.steadiness import Steadiness
 from engine.inference.decoding import never_seen
-from engine.model_folder.manifest import Manifest
+from engine.model_folder.manifest import ConventionSpec, Credit, Manifest, RiskSpec
+from engine.models.finder import FINDER_ENCODER
+from engine.records import Record
 from engine.tirads import Feature
 
-_DDTI_FEATURES = (Feature.COMPOSITION, Feature.ECHOGENICITY, Feature.MARGIN, Feature.FOCI)
-# Kappa for those four features and their mean, measured once on the 314-case subset; not computed by this code.
-_DDTI_BASELINES = {
-    "21 grey-level statistics": (0.26, 0.20, 0.05, 0.20, 0.18),
-    "DINOv2-S": (0.26, 0.15, 0.14, 0.12, 0.17),
-    "ResNet-50": (0.17, 0.12, 0.16, 0.04, 0.12),
-    "ConvNeXt-T": (0.18, 0.07, 0.13, 0.08, 0.12),
-}
+
+class ConventionFigures(Record):
+    report: Report
+    report_without: Report  # of the network's own answers, on the same nodules
 
 
-def model_card(manifest: Manifest, report: Report, finder: Detection | None, steadiness: Steadiness | None) -> str:
+class Figures(Record):
+    report: Report | None  # agreement with the main data set's labels
+    conventions: list[ConventionFigures]
+    tests: list[Assessment]
+    kept_back: list[Assessment]  # on nodules of the training sets
+    steadiness: Steadiness | None
+    test_sets: list[Credit]
+
+
+def model_card(manifest: Manifest, figures: Figures) -> str:
     data = manifest.data
     synthetic = "**Every image was synthetic.** So is every figure below, and the model refuses real images."
     paragraphs = [
         f"# {'CMCNet' if manifest.text_encoder else 'FLaMM-Net'} trained on `{data.name}`",
         f"Suggests ACR TI-RADS features for a boxed thyroid nodule. {RESEARCH_NOTICE} {data.terms}".strip(),
         synthetic if data.synthetic_only else "",
-        "## Agreement with the labels",
-        f"{report.method}, with shared and near-identical images kept on one side. Epochs and temperatures were "
-        "chosen without the tested nodules. After cross-validation, the weights here come from the same procedure on "
-        "all the data. Agreement is on the paper's classes, which merge cystic with spongiform and hyperechoic with "
-        "isoechoic, and take the highest focus. Intervals are 95%, from resampling patients.",
-        _agreement(report),
-        *(_beside_baselines(report) if data.name == "DDTI" else ()),
-        *(_finding(finder) if manifest.finder else ()),
-        *(_steadiness(steadiness) if steadiness else ()),
+        "Intervals are 95%, from resampling patients, or images where the data names no patient. Shared and "
+        "near-identical images were kept on one side of every split.",
+        *_unseen(figures),
+        *_main_agreement(manifest, figures.report),
+        *(text for pair in zip(manifest.conventions, figures.conventions, strict=False) for text in _convention(*pair)),
+        *(_risk(manifest.risk) if manifest.risk else ()),
         "## What it was taught",
-        f"{data.nodules} nodules in {data.groups} independent groups, with {data.views} boxed views. {data.credit}",
+        f"`{data.name}` gave {data.nodules} nodules in {data.groups} separate groups, with {data.views} boxed views.",
         _table(["Task", "Labels", "Never seen, so not assessed"], _taught(manifest)),
         f"It started from a model trained on `{data.started_from}`." if data.started_from else "",
-        f"The figures come from one {'small public ' if data.name == 'DDTI' else ''}data set. "
-        "Agreement on other scanners, patients and readers is unmeasured.",
+        "Agreement on scanners, patients and readers other than those above is unmeasured.",
+        "## Credits",
+        _credits(manifest, figures.test_sets),
         "## Network",
         _network(manifest),
     ]
@@ -61,28 +66,72 @@ def _agreement(report: Report) -> str:
     )
 
 
-def _finding(finder: Detection | None) -> list[str]:
-    if not finder:
-        return ["## Finding nodules", "The finder was not measured on this data."]
-    figures = finder.dice, finder.recall, finder.precision, finder.recall_at_80_precision
+def _unseen(figures: Figures) -> list[str]:
+    assessments = [
+        *figures.tests,
+        *(each.model_copy(update={"name": f"{each.name}, kept back"}) for each in figures.kept_back),
+        Assessment(name="Kept back", steadiness=figures.steadiness),
+    ]
+    if not (rows := [(each.name, *row) for each in assessments for row in figure_rows(each)]):
+        return []
+    left_out = "; ".join(f"{each.name}, {each.seen} and {each.declined}" for each in figures.tests if each.unfamiliar)
     return [
-        "## Finding nodules",
-        f"On {finder.images} images of {finder.patients} patients, kept apart from the fit that was measured; the "
-        "weights here come from the same procedure on those too. A proposal is right where its box has an IoU of 0.5 "
-        f"with a marked one. Dice is by image, against {'outlines' if finder.outlined else 'ellipses in the boxes'}. "
-        "Every image had a nodule, so the finder was never taught a normal gland, and may propose a nodule in one.",
-        _table(["Dice", "Recall", "Precision", "Best recall at precision 0.80"], [figures]),
+        "## On images that it never saw",
+        _table(["Data", "Figure", "Value"], rows),
+        "A proposal of the finder is right where its box has an IoU of 0.5 with a marked one. Dice is by image, and is "
+        "0 where nothing is proposed. Rows marked as kept back are from patients of a training set that did not train "
+        "that network.",
+        left_out and f"Nodules were left out if the model had seen them, or if it declined them: {left_out}.",
     ]
 
 
-def _steadiness(steadiness: Steadiness) -> list[str]:
-    rows = [(change, share, steadiness.levels_changed[change]) for change, share in steadiness.features_changed.items()]
+def _main_agreement(manifest: Manifest, report: Report | None) -> list[str]:
+    heading = f"## Agreement with {manifest.data.labels or 'the labels'}"
+    if not report:
+        return [heading, "This run did not change or measure the features. The starting model's card has the figures."]
+    refitted = "cross-validation" in report.method
     return [
-        "## Steadiness",
-        f"On {steadiness.nodules} nodules that the classifier never saw. The share of them flagged as unlike its "
-        f"training images is {steadiness.unfamiliar}.",
-        _table(["Change", "Share of suggested features that change", "Share of levels that change"], rows),
+        heading,
+        f"{report.method}. Epochs and temperatures were chosen without the tested nodules. "
+        + ("The weights here come from the same procedure on all the data. " if refitted else "")
+        + "Agreement is on the paper's classes, which merge cystic with spongiform and hyperechoic with isoechoic, "
+        "and take the highest focus.",
+        _agreement(report),
     ]
+
+
+def _convention(spec: ConventionSpec, figures: ConventionFigures) -> list[str]:
+    return [
+        f"## Agreement with {spec.labels}",
+        f"{spec.name} is labelled differently, so the model has a second set of answers, which it gives for images "
+        f"that look like that set's scanner's. The encoder never learned from these labels. {figures.report.method}, "
+        "which includes recognising the scanner:",
+        _agreement(figures.report),
+        f"The network's own answers agree with these labels at a mean kappa of {figures.report_without.mean['kappa']}. "
+        "Expect nearer that with such readers on another scanner.",
+    ]
+
+
+def _risk(risk: RiskSpec) -> list[str]:
+    if not risk.measured_on:
+        verdict = "It was not tried on a test set, so the app does not show its band."
+    elif risk.holds_up:
+        verdict = f"It held up on every test set, so the app shows its band, with the ratio from {risk.measured_on}."
+    else:
+        verdict = "It did not hold up on every test set, so the app does not show its band."
+    return [
+        "## Risk score",
+        f"The score is low below {risk.cuts[0]:.2f}, and high from {risk.cuts[1]:.2f}. It is not the chance of cancer "
+        f"in a clinic, where far fewer nodules are malignant than in most training sets. {verdict}",
+    ]
+
+
+def _credits(manifest: Manifest, test_sets: Sequence[Credit]) -> str:
+    data = manifest.data
+    trained = [Credit(name=data.name, credit=data.credit), *data.others]
+    lines = [f"- Trained on `{each.name}`. {each.credit}" for each in trained]
+    lines += [f"- Tested on `{each.name}`. {each.credit} {each.terms}" for each in test_sets]
+    return "\n".join(line.strip() for line in lines)
 
 
 def _network(manifest: Manifest) -> str:
@@ -90,7 +139,7 @@ def _network(manifest: Manifest) -> str:
     tuning = {
         "frozen": "frozen, and is not in this folder",
         "partial": "partly tuned, and only that part is in this folder",
-        "full": "fully tuned, and is in this folder",
+        "full": "fully tuned from those weights, and is in this folder",
     }
     sentences = [
         f"The encoder, `{encoder.hub_name or encoder.name}` ({encoder.licence}), is {tuning[design.tuning]}.",
@@ -99,26 +148,15 @@ def _network(manifest: Manifest) -> str:
         f"Training aligned images to captions through frozen `{manifest.text_encoder}`."
         if manifest.text_encoder
         else "",
+        f"The finder's two networks were tuned from `{FINDER_ENCODER.hub_name}` ({FINDER_ENCODER.licence})."
+        if manifest.finder and not manifest.finder.channels
+        else "",
     ]
     return " ".join(filter(None, sentences))
 
 
-def _beside_baselines(report: Report) -> list[str]:
-    if not all(feature in report.tasks for feature in _DDTI_FEATURES):
-        return []
-    ours = [report.tasks[feature].reliability.kappa for feature in _DDTI_FEATURES]
-    rows = {"**This model**": (*ours, sum(ours) / len(ours)), **_DDTI_BASELINES}
-    return [
-        "The baselines are logistic regressions on frozen features of the box plus 15%, in 5 x 5-fold "
-        "cross-validation by case on a 314-case subset of DDTI. They were measured separately, on other folds.",
-        _table(["Kappa", *_DDTI_FEATURES, "mean"], ((name, *(f"{k:.2f}" for k in row)) for name, row in rows.items())),
-        "Radiologists agree with each other at about 0.47 on these four features, on other images "
-        "(Li et al. 2022, doi 10.3389/fonc.2022.840516).",
-    ]
-
-
 def _taught(manifest: Manifest) -> Iterable[Sequence[str]]:
-    untaught = {Feature.SHAPE: "taken from the transverse box instead", LEVEL: "so there is no second opinion"}
+    untaught = {Feature.SHAPE: "measured in the transverse view instead", LEVEL: "so there is no second opinion"}
     for task in (*Feature, LEVEL):
         if task not in manifest.classes:
             yield task, f"not taught; {untaught.get(task, 'so it is not assessed')}", ""

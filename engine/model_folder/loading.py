@@ -4,13 +4,26 @@ from pathlib import Path
 from typing import NamedTuple
 
 from safetensors.torch import load_file
+from torch import nn
 
-from engine.model_folder.manifest import ENCODER_PREFIX, FAMILIARITY_PREFIX, FINDER_PREFIX, Manifest, checked_weights
+from engine.imaging.echo_statistics import STATISTIC_COUNT
+from engine.model_folder.manifest import (
+    CONVENTIONS_PREFIX,
+    ENCODER_PREFIX,
+    FAMILIARITY_PREFIX,
+    FINDER_PREFIX,
+    RISK_PREFIX,
+    Manifest,
+    RiskSpec,
+    checked_weights,
+)
 from engine.models.cmcnet import CMCNet, Ensemble
+from engine.models.convention import Convention
 from engine.models.encoder import ViewEncoder
 from engine.models.familiarity import Familiarity
-from engine.models.finder import FinderNet
+from engine.models.finder import FinderNets
 from engine.models.hub import fetch_weights
+from engine.models.map_finder import MapFinderNet
 from engine.models.trunks import State, load_strictly
 
 _MISFIT = "the model's weights do not fit its manifest"
@@ -19,32 +32,54 @@ _MISFIT = "the model's weights do not fit its manifest"
 class Networks(NamedTuple):
     encoder: ViewEncoder
     ensemble: Ensemble
-    finder: FinderNet | None
+    finder: FinderNets | MapFinderNet | None
     familiarity: Familiarity | None
+    risk: Ensemble | None = None
+    conventions: tuple[Convention, ...] = ()
+
+    def parts(self) -> dict[str, nn.Module | None]:
+        """All but the encoder, by their prefix in the weights file. The ensemble has none, so it is last."""
+        return {
+            FINDER_PREFIX: self.finder,
+            FAMILIARITY_PREFIX: self.familiarity,
+            RISK_PREFIX: self.risk,
+            CONVENTIONS_PREFIX: nn.ModuleList(self.conventions),
+            "": self.ensemble,
+        }
 
     def state(self) -> State:
         """What a model folder holds."""
-        parts = {"": self.ensemble.state_dict(), ENCODER_PREFIX: self.encoder.trained_state()}
-        for prefix, module in ((FINDER_PREFIX, self.finder), (FAMILIARITY_PREFIX, self.familiarity)):
-            parts[prefix] = module.state_dict() if module else {}
+        parts = {prefix: module.state_dict() for prefix, module in self.parts().items() if module}
+        parts[ENCODER_PREFIX] = self.encoder.trained_state()
         return {prefix + key: tensor for prefix, state in parts.items() for key, tensor in state.items()}
 
 
 def load_networks(folder: Path, manifest: Manifest, local: Path | None) -> Networks:
-    state = load_file(checked_weights(folder, manifest))
+    state, design = load_file(checked_weights(folder, manifest)), manifest.architecture
 
     def taken(prefix: str) -> State:
         return {key.removeprefix(prefix): state.pop(key) for key in list(state) if key.startswith(prefix)}
 
-    tuned, finder, familiarity = taken(ENCODER_PREFIX), None, None
+    published = None if design.tuning == "full" else fetch_weights(manifest.encoder, local)
+    encoder = ViewEncoder(manifest.encoder, manifest.preprocessing, design, published)
+    load_strictly(encoder, taken(ENCODER_PREFIX), _MISFIT, encoder.trained_state())
+    finder: FinderNets | MapFinderNet | None = None
     if manifest.finder:
-        load_strictly(finder := FinderNet(manifest.finder.channels).eval(), taken(FINDER_PREFIX), _MISFIT)
-    if manifest.familiar_within is not None:
-        familiarity = Familiarity(manifest.architecture.token_width)
-        load_strictly(familiarity, taken(FAMILIARITY_PREFIX), _MISFIT)
-    members = [CMCNet(manifest.architecture, manifest.classes) for _ in range(manifest.members)]
-    load_strictly(ensemble := Ensemble(members, manifest.classes), state, _MISFIT)
-    published = None if manifest.architecture.tuning == "full" else fetch_weights(manifest.encoder, local)
-    encoder = ViewEncoder(manifest.encoder, manifest.preprocessing, manifest.architecture, published)
-    load_strictly(encoder, tuned, _MISFIT, encoder.trained_state())
-    return Networks(encoder, ensemble, finder, familiarity)
+        finder = (MapFinderNet(manifest.finder.channels) if manifest.finder.channels else FinderNets()).eval()
+    width = design.token_width + STATISTIC_COUNT * design.statistics
+    networks = Networks(
+        encoder,
+        _ensemble(manifest),
+        finder,
+        None if manifest.familiar_within is None else Familiarity(design.token_width),
+        _ensemble(manifest.risk) if manifest.risk else None,
+        tuple(Convention(width, design.token_width, manifest.classes) for _ in manifest.conventions),
+    )
+    for prefix, module in networks.parts().items():
+        if module:
+            load_strictly(module, taken(prefix), _MISFIT)
+    return networks
+
+
+def _ensemble(spec: Manifest | RiskSpec) -> Ensemble:
+    return Ensemble([CMCNet(spec.architecture, spec.classes) for _ in range(spec.members)], spec.classes)

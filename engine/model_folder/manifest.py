@@ -1,17 +1,20 @@
 """A model folder's description of itself. Data only: reading it runs no code and loads no torch."""
 
 import hashlib
+import re
 from pathlib import Path, PureWindowsPath
 from typing import Literal, Self
 
 from pydantic import Field, ValidationError, model_validator
 
+from engine.data.groups import SIGNATURE_BITS, SeenImages
 from engine.data.sample import LEVEL
 from engine.errors import UserError
 from engine.files import sha256
 from engine.imaging.crop import Preprocessing
+from engine.model_folder.bands import Band, LikelihoodRatio
 from engine.models.architecture import Architecture
-from engine.models.classes import Classes
+from engine.models.classes import OUTCOME, Classes
 from engine.models.encoder_spec import EncoderSpec
 from engine.records import Record, Reliability
 from engine.tirads import DESCRIPTORS, Level
@@ -25,10 +28,22 @@ SEEN_BY_FINDER_FILE = "seen-by-finder.txt"
 ENCODER_PREFIX = "encoder."  # of the tuned encoder's tensors in the weights file
 FINDER_PREFIX = "finder."
 FAMILIARITY_PREFIX = "familiarity."
+RISK_PREFIX = "risk."
+CONVENTIONS_PREFIX = "conventions."
+FORMAT: Literal[2] = 2
 MOST_BYTES = 2**20
 
 
+class Credit(Record):
+    name: str
+    credit: str = ""
+    terms: str = ""
+    labels: str = ""  # whose its feature labels are, as a phrase: "DDTI's radiologists"
+
+
 class TrainingData(Record):
+    """The main data set, whose feature labels the network learned."""
+
     name: str
     credit: str
     terms: str
@@ -38,15 +53,44 @@ class TrainingData(Record):
     groups: int
     synthetic_only: bool
     class_counts: dict[str, dict[str, int]]
+    labels: str = ""
+    others: tuple[Credit, ...] = ()  # the further sets, and those of the model that this one carried on from
 
 
 class FinderSpec(Record):
-    channels: int = Field(ge=1, le=100_000)
+    channels: int | None = Field(None, ge=1, le=100_000)  # only for a format 1 finder, of the encoder's maps
     synthetic_only: bool
 
 
+class ConventionSpec(Record):
+    name: str
+    labels: str
+    quality: dict[str, Reliability]
+
+
+class RiskSpec(Record):
+    """The network with the outcome's head. It is kept whole, so that it outlasts later changes to the other heads."""
+
+    architecture: Architecture
+    members: int = Field(ge=1, le=100)
+    classes: Classes
+    cuts: tuple[float, float]  # the scores that part the bands
+    ratios: dict[Band, LikelihoodRatio] = Field(default_factory=dict)
+    measured_on: str = ""
+    holds_up: bool = False  # on every test set; only then may the app show the band
+
+    def band(self, score: float) -> Band:
+        return "low" if score < self.cuts[0] else "high" if score >= self.cuts[1] else "intermediate"
+
+    @model_validator(mode="after")
+    def _has_the_head(self) -> Self:
+        if self.classes.get(OUTCOME) != ("benign", "malignant"):
+            raise ValueError("the risk network has no head for the outcome")
+        return self
+
+
 class Manifest(Record):
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 1
     encoder: EncoderSpec
     preprocessing: Preprocessing
     text_encoder: str
@@ -58,7 +102,9 @@ class Manifest(Record):
     quality: dict[str, Reliability]
     weights_sha256: str
     finder: FinderSpec | None = None
-    familiar_within: float | None = None  # the strangeness that hardly any training view passed
+    familiar_within: float | None = None  # the outlier_score that hardly any training view passed
+    risk: RiskSpec | None = None
+    conventions: tuple[ConventionSpec, ...] = Field((), max_length=50)
 
     @model_validator(mode="after")
     def _classes_are_ours(self) -> Self:
@@ -80,9 +126,18 @@ class Manifest(Record):
         return self
 
 
+def read_seen(folder: Path, file: str = SEEN_FILE) -> SeenImages:
+    """The images that trained the model, or chose its checkpoint. A line is a pixel digest, and then a signature."""
+    rows = [line.split() for line in (folder / file).read_text(encoding="utf-8").splitlines()]
+    signatures = {row[0]: "".join(row[1:]) for row in rows if row}
+    if not all(re.fullmatch(f"([0-9a-f]{{{SIGNATURE_BITS // 4}}})?", each) for each in signatures.values()):
+        raise UserError(f"{folder / file} is damaged")
+    return SeenImages(signatures)
+
+
 def seen_images(folder: Path, file: str = SEEN_FILE) -> set[str]:
-    """Hashes of the images that trained the model, or chose its checkpoint."""
-    return set((folder / file).read_text(encoding="utf-8").split())
+    """Only their pixel digests."""
+    return set(read_seen(folder, file).signatures)
 
 
 def checked_weights(folder: Path, manifest: Manifest) -> Path:

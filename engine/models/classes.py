@@ -2,17 +2,19 @@
 
 from collections.abc import Iterable
 
+from engine.data.outcome import Outcome
 from engine.data.sample import LEVEL
 from engine.tirads import DESCRIPTORS, Feature, Level, meanings
 
-Classes = dict[str, tuple[str, ...]]  # by task: a feature's name, or LEVEL
+Classes = dict[str, tuple[str, ...]]  # by task: a feature's name, LEVEL or OUTCOME
+OUTCOME = "outcome"
 
 
 def classes_for(task: str, labels: Iterable[str]) -> tuple[str, ...]:
     """A merged class stays merged, and takes in its members, unless the data shows each member by itself."""
     seen = set(labels)
-    if task == LEVEL:
-        return tuple(str(level) for level in Level if level in seen)
+    if task in (LEVEL, OUTCOME):
+        return tuple(str(value) for value in (*Level, Outcome.BENIGN, Outcome.MALIGNANT) if value in seen)
     descriptors = DESCRIPTORS[Feature(task)]
     for value in [value for value in seen if descriptors[value].covers]:
         members = set(descriptors[value].covers)
@@ -20,9 +22,13 @@ def classes_for(task: str, labels: Iterable[str]) -> tuple[str, ...]:
     return tuple(value for value in descriptors if value in seen)
 
 
+def without_outcome(classes: Classes) -> Classes:
+    return {task: values for task, values in classes.items() if task != OUTCOME}
+
+
 def fitting_classes(task: str, classes: tuple[str, ...], label: str | None) -> list[bool]:
     """Which classes a label allows: none if it is missing, several if it is a merged one."""
-    if label is None or task == LEVEL:
+    if label is None or task in (LEVEL, OUTCOME):
         return [value == label for value in classes]
     return [bool(meanings(Feature(task), value) & meanings(Feature(task), label)) for value in classes]
 

@@ -1,5 +1,6 @@
 """CMCNet (Yu et al., arXiv:2608.13939) from the encoder's output onwards."""
 
+import copy
 from collections.abc import Sequence
 from typing import NamedTuple, cast
 
@@ -10,7 +11,7 @@ from torch.nn.functional import normalize
 from engine.imaging.echo_statistics import STATISTIC_COUNT
 from engine.imaging.geometry import Plane
 from engine.models.architecture import Architecture
-from engine.models.classes import Classes
+from engine.models.classes import OUTCOME, Classes, without_outcome
 from engine.models.heads import Heads
 
 
@@ -109,6 +110,16 @@ class Ensemble(nn.Module):
     @property
     def first(self) -> CMCNet:
         return cast(CMCNet, self.members[0])
+
+    def features_only(self) -> "Ensemble":
+        """A copy with no head for the outcome."""
+        members = [cast(CMCNet, member) for member in copy.deepcopy(self.members)]
+        if OUTCOME in self.classes:
+            for member in members:
+                del member.heads.classifiers[OUTCOME]
+        copied = Ensemble(members, without_outcome(self.classes))
+        copied.temperatures = self.temperatures[[task != OUTCOME for task in self.classes]]
+        return copied
 
     @torch.no_grad()
     def forward(self, views: Views) -> dict[str, Tensor]:

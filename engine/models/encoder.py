@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from timm.models import group_parameters
 from torch import Tensor, nn
+from torch.nn.functional import interpolate
 
 from engine.imaging.crop import Frame, Preprocessing
 from engine.imaging.echo_statistics import echo_statistics
@@ -68,9 +69,11 @@ class ViewEncoder(nn.Module):
         if not hasattr(self.trunk, "forward_intermediates"):
             return getattr(self.trunk, "forward_features", self.trunk)(images)[:, None]
         blocks = list(self.spec.blocks) or 1
-        return torch.stack(
-            self.trunk.forward_intermediates(images, indices=blocks, norm=True, intermediates_only=True), dim=1
-        )
+        maps = self.trunk.forward_intermediates(images, indices=blocks, norm=True, intermediates_only=True)
+        if all(each.shape == maps[0].shape for each in maps):
+            return torch.stack(maps, dim=1)
+        # A convolutional network's stages differ in width and grid, so they become one block on the finest grid.
+        return torch.cat([interpolate(each, maps[0].shape[-2:]) for each in maps], dim=1)[:, None]
 
     def pooled(self, maps: Tensor) -> Tensor:
         if self.zones.shape[1] != maps.shape[-1] ** 2:  # the grid is known only once the trunk has run
@@ -78,7 +81,9 @@ class ViewEncoder(nn.Module):
         return (self.zones.to(maps.dtype) @ maps.flatten(3).mT).flatten(1)
 
     def normalised(self, crops: Tensor) -> Tensor:
-        return (crops[:, None] / 255 - self.mean) / self.std
+        images = (crops[:, None] / 255 - self.mean) / self.std
+        # Convolutions train far faster this way round.
+        return images.contiguous(memory_format=torch.channels_last) if self.training else images
 
     def inputs(self, boxed: Sequence[tuple[Frame, Box]], mirrored: Sequence[bool]) -> tuple[Tensor, Tensor]:
         """Crops, and the echo statistics that join their tokens. Mirroring does not change those."""

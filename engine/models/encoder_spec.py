@@ -44,6 +44,15 @@ _RECORDS = (
         side=196,  # 14 x 14 patches: the most that lets two cores follow a drag
         blocks=(5, 11),
     ),
+    replace(
+        _from_timm(
+            "mobilenet",
+            "mobilenetv3_large_100.ra_in1k",
+            "f425af34cc1cead2b5d6211f789a1f30b94835dc32f9c0fcc5a916e4fd2dde85",
+        ),
+        side=160,
+        blocks=(3, 4),
+    ),
     _from_timm("resnet50", "resnet50.a1_in1k", "773525d5821de224f8f30c33377b7a795d7863e08522698200d3217d3f2a41bb"),
     _from_timm("densenet", "densenet121.ra_in1k", "eae900d8ae5b3716efa7f443fcc692aeb5a7f01f72581835c03c8c495f9eda10"),
     _from_timm(

@@ -25,6 +25,6 @@ class Familiarity(nn.Module):
         return self
 
     def forward(self, vectors: Tensor) -> Tensor:
-        """Strangeness: what those directions leave unexplained, in standard deviations."""
+        """The outlier score: what those directions leave unexplained, in standard deviations."""
         scaled = self.scale(vectors[..., : self.directions.shape[1]])
         return (scaled - scaled @ self.directions.T @ self.directions).square().mean(dim=-1).sqrt()

@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 from engine.data.sample import LEVEL
 from engine.models.architecture import Design
-from engine.models.classes import Classes
+from engine.models.classes import OUTCOME, Classes
 
 
 class Heads(nn.Module):
@@ -13,7 +13,7 @@ class Heads(nn.Module):
 
     def __init__(self, inputs: int, design: Design, classes: Classes) -> None:
         super().__init__()
-        features = [task for task in classes if task != LEVEL]
+        features = [task for task in classes if task not in (LEVEL, OUTCOME)]
         shared = design.heads == "v1" or not features
         self.projectors = nn.ModuleDict(
             {

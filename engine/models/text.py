@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from huggingface_hub import hf_hub_download
 from platformdirs import user_cache_path
 from safetensors.torch import load_file, save_file
 from torch import Tensor
@@ -44,8 +45,10 @@ def _load(encoder: str) -> tuple[Any, Any]:
     transformers_logging.set_verbosity_error()
     transformers_logging.disable_progress_bar()
     try:
-        model, report = AutoModel.from_pretrained(encoder, use_safetensors=True, output_loading_info=True)
-        tokenizer = AutoTokenizer.from_pretrained(encoder)
+        try:
+            tokenizer, model, report = _open(encoder, offline=True)
+        except OSError:
+            tokenizer, model, report = _open(encoder, offline=False)
     except (OSError, ValueError) as error:
         raise UserError(
             f"the text encoder {encoder} could not be loaded ({first_line(error)}); "
@@ -54,6 +57,14 @@ def _load(encoder: str) -> tuple[Any, Any]:
     if report["missing_keys"]:
         raise UserError(f"the text encoder {encoder} lacks weights, such as {min(report['missing_keys'])}")
     return tokenizer, model
+
+
+def _open(encoder: str, *, offline: bool) -> tuple[Any, Any, Any]:
+    """Given a hub name, transformers calls the hub even for what it has cached, so it is given the cached folder."""
+    if offline and not Path(encoder).is_dir():
+        encoder = str(Path(hf_hub_download(encoder, "config.json", local_files_only=True)).parent)
+    model, report = AutoModel.from_pretrained(encoder, use_safetensors=True, output_loading_info=True)
+    return AutoTokenizer.from_pretrained(encoder), model, report
 
 
 def _store(file: Path, embedding: Tensor) -> None:

@@ -10,9 +10,9 @@ from torch import Tensor
 from engine.data.sample import LEVEL, TASKS, Sample, fused_views
 from engine.data.splits import Indices
 from engine.errors import UserError
-from engine.models.classes import Classes, classes_for, fitting_classes, paper_class
+from engine.models.classes import OUTCOME, Classes, classes_for, fitting_classes, paper_class
 from engine.models.cmcnet import Views, plane_flags
-from engine.training.inputs import InputFile, regained
+from engine.training.inputs import InputFile
 from engine.training.recipe import Recipe
 
 Encode = Callable[[Tensor], Tensor]
@@ -20,14 +20,15 @@ Encode = Callable[[Tensor], Tensor]
 
 def labels_under(recipe: Recipe, sample: Sample) -> dict[str, str]:
     labels = {task: value for task, value in sample.labels.items() if recipe.tasks == "all" or task == LEVEL}
-    if recipe.labels == "descriptors":
-        return labels
-    return {task: merged for task, value in labels.items() if (merged := paper_class(task, value))}
+    if recipe.labels == "paper":
+        labels = {task: merged for task, value in labels.items() if (merged := paper_class(task, value))}
+    return labels | ({OUTCOME: sample.outcome.value} if sample.outcome and recipe.risk_weight else {})
 
 
-def classes_in(labels: Sequence[dict[str, str]]) -> Classes:
-    """A task with a single class has nothing to learn, and gets no head."""
-    seen = {task: classes_for(task, (own[task] for own in labels if task in own)) for task in TASKS}
+def classes_in(labels: Sequence[dict[str, str]], known: Classes | None = None) -> Classes:
+    """A task with a single class has nothing to learn, and gets no head. One that is labelled keeps `known` classes."""
+    used = {task: [own[task] for own in labels if task in own] for task in (*TASKS, OUTCOME)}
+    seen = {task: classes_for(task, [*own, *(known or {}).get(task, ())]) for task, own in used.items() if own}
     if not (classes := {task: values for task, values in seen.items() if len(values) > 1}):
         raise UserError("no task has two different labels, so there is nothing to learn")
     return classes
@@ -35,11 +36,17 @@ def classes_in(labels: Sequence[dict[str, str]]) -> Classes:
 
 class Corpus:
     def __init__(
-        self, samples: Sequence[Sample], groups: Indices, inputs: InputFile, recipe: Recipe, device: torch.device
+        self,
+        samples: Sequence[Sample],
+        groups: Indices,
+        inputs: InputFile,
+        recipe: Recipe,
+        device: torch.device,
+        known: Classes | None = None,
     ) -> None:
         self.samples, self.groups, self.device = samples, groups, device
         self.labels = [labels_under(recipe, sample) for sample in samples]
-        self.classes = classes_in(self.labels)
+        self.classes = classes_in(self.labels, known)
         self.allowed = {
             task: torch.tensor([fitting_classes(task, values, own.get(task)) for own in self.labels], device=device)
             for task, values in self.classes.items()
@@ -65,7 +72,7 @@ class Corpus:
             yield self.views(nodules[start : start + self._batch], encode)
 
     def views(self, nodules: Indices, encode: Encode, random: np.random.Generator | None = None) -> Views:
-        """With `random`, augmented for training: mirrored, jittered, and with the whole crop's gain changed."""
+        """With `random`, augmented for training: mirrored, jittered, and as if from another scanner."""
         slots, fusing = self._slots[nodules], self._fusing[nodules]
         present = slots >= 0 if random and self._trains_each_view else fusing
         used = present.any(axis=0)
@@ -75,9 +82,9 @@ class Corpus:
             rows, random.integers(self._inputs.variants, size=len(rows)) if random else 0 * rows
         )
         vectors = torch.from_numpy(records["vector"].copy()).to(self.device)
-        if records["crop"].size:
-            crops = torch.from_numpy(records["crop"].copy()).to(self.device).float()
-            vectors = torch.cat([encode(regained(crops, random) if random else crops), vectors], dim=1)
+        if self._inputs.crops:
+            crops = torch.from_numpy(self._inputs.crops.crops(rows, random)).to(self.device).float()
+            vectors = torch.cat([encode(crops), vectors], dim=1)
         elif records["tokens"].size:
             vectors = torch.cat([encode(torch.from_numpy(records["tokens"].copy()).float()), vectors], dim=1)
         mask = torch.from_numpy(present).to(self.device)

@@ -11,6 +11,7 @@ from engine.data.splits import Splits, Trial
 from engine.evaluation.metrics import Measured, measure_tested
 from engine.files import written_whole
 from engine.model_folder.held_out import HeldOut
+from engine.models.classes import without_outcome
 from engine.models.cmcnet import Ensemble
 from engine.training.ensembling import fit_ensemble
 from engine.training.job import Job
@@ -24,22 +25,25 @@ def run_trials(
     """The figures, and what each trial's model made of its test nodules."""
     corpus = job.corpus
     shape = len(splits.roles), len(corpus.samples)
-    probabilities = {task: np.zeros((*shape, len(values))) for task, values in corpus.classes.items()}
+    classes = without_outcome(corpus.classes)
+    probabilities = {task: np.zeros((*shape, len(values))) for task, values in classes.items()}
     outcomes = []
     for number, trial in enumerate(splits.trials):
         outcomes.append(_outcome(job, number, trial, job.folder / f"trial-{number}.npz", with_embeddings))
-        for task in corpus.classes:
+        for task in classes:
             probabilities[task][trial.repeat, trial.test] = outcomes[-1][task]
         job.processes.wait_for_all()
         if job.processes.is_first and not keep_networks:
             for checkpoint in job.folder.glob(f"fit-{number}-*"):
                 checkpoint.unlink()
-    return measure_tested(probabilities, corpus.classes, corpus.labels, corpus.groups, splits), outcomes
+    return measure_tested(probabilities, classes, corpus.labels, corpus.groups, splits), outcomes
 
 
 def held_out(job: Job, splits: Splits, outcomes: list[Arrays], digests: list[list[str]]) -> list[HeldOut]:
     corpus, repeats = job.corpus, len(splits.roles)
-    means = {task: np.zeros((len(corpus.samples), len(values))) for task, values in corpus.classes.items()}
+    means = {
+        task: np.zeros((len(corpus.samples), len(values))) for task, values in without_outcome(corpus.classes).items()
+    }
     for trial, outcome in zip(splits.trials, outcomes, strict=True):
         for task, mean in means.items():
             mean[trial.test] += outcome[task] / repeats
@@ -53,6 +57,7 @@ def held_out(job: Job, splits: Splits, outcomes: list[Arrays], digests: list[lis
             },
         )
         for nodule in splits.tested.tolist()
+        if corpus.samples[nodule].labels
     ]
 
 

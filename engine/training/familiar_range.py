@@ -1,5 +1,7 @@
 """What the training images look like, and how strange one of their kind may be."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import torch
 
@@ -13,13 +15,18 @@ _FAMILIAR_SHARE = 0.99
 _LEEWAY = 1.1  # new patients differ a little more than held-out ones, and a nodule has several views
 
 
+def some_of(nodules: Indices) -> Indices:
+    return nodules[:: -(-len(nodules) // _MOST_NODULES)]
+
+
 @torch.no_grad()
-def fit_familiarity(job: Job, nodules: Indices) -> tuple[Familiarity, float]:
-    """The limit comes from views of patients that each fit had not seen."""
-    nodules, width = nodules[:: -(-len(nodules) // _MOST_NODULES)], job.architecture.token_width
-    batches = list(job.corpus.in_batches(nodules, job.encode))
+def fit_familiarity(learned: Sequence[tuple[Job, Indices]]) -> tuple[Familiarity, float]:
+    """From the nodules of each data set. The limit comes from views of patients that each fit had not seen."""
+    width = learned[0][0].architecture.token_width
+    batches = [views for job, nodules in learned for views in job.corpus.in_batches(some_of(nodules), job.encode)]
     tokens = torch.cat([views.vectors[views.present] for views in batches])[:, :width].cpu()
     counts = torch.cat([views.present.sum(dim=1) for views in batches]).cpu().numpy()
-    folds = np.repeat(np.unique(job.corpus.groups[nodules], return_inverse=True)[1] % _FOLDS, counts)
+    groups = np.concatenate([job.corpus.groups[some_of(nodules)] for job, nodules in learned])
+    folds = np.repeat(np.unique(groups, return_inverse=True)[1] % _FOLDS, counts)
     unseen = [Familiarity(width).fit(tokens[folds != fold])(tokens[folds == fold]) for fold in set(folds.tolist())]
     return Familiarity(width).fit(tokens), round(_LEEWAY * torch.cat(unseen).quantile(_FAMILIAR_SHARE).item(), 4)

@@ -68,7 +68,13 @@ class Job:
 def data_fingerprint(found: Survey) -> str:
     """Changes with any pixel, box, label or grouping, and not with where the files are."""
     samples = [
-        (sample.id, sample.labels, sample.location, [(view.box, view.plane) for view in sample.views])
+        (
+            sample.id,
+            sample.labels,
+            sample.outcome,
+            sample.location,
+            [(view.box, view.plane, view.outline) for view in sample.views],
+        )
         for sample in found.samples
     ]
     return fingerprint_of(samples, found.digests, found.groups.tolist())
@@ -82,17 +88,26 @@ def pretrained_encoder(recipe: Recipe, local: Path | None) -> ViewEncoder:
 
 
 def prepare_job(
-    found: Survey, recipe: Recipe, encoder: ViewEncoder, work: Path, name: str, processes: Processes
+    found: Survey,
+    recipe: Recipe,
+    encoder: ViewEncoder,
+    work: Path,
+    name: str,
+    processes: Processes,
+    start: Ensemble | None = None,
 ) -> Job:
     """Jobs in one `work` folder share the inputs that they have in common."""
     samples, device = found.samples, processes.device
-    classes_in([labels_under(recipe, sample) for sample in samples])  # before the slow part
+    known = start.classes if start and recipe.labels == "descriptors" else None
+    classes_in([labels_under(recipe, sample) for sample in samples], known)  # before the slow part
     if recipe.batch < 2 * processes.count > 2:
         raise UserError(f"a batch of {recipe.batch} is too small to share among {processes.count} processes")
     token_width = _token_width(encoder.to(device))
+    if recipe.tuning == "full":
+        encoder.trunk.to(memory_format=torch.channels_last)
     views = [view for sample in samples for view in sample.views]
     worth_cutting = device.type == "cpu" and len(views) * recipe.variants <= _MOST_STARTED
-    end = TunedEnd.of(encoder) if worth_cutting else None
+    end = TunedEnd.of(encoder) if worth_cutting and recipe.tuning != "frozen" else None
     if recipe.recompute or (processes.short_of_memory and hasattr(encoder.trunk, "set_grad_checkpointing")):
         encoder.trunk.set_grad_checkpointing()
     made_from = (
@@ -103,7 +118,13 @@ def prepare_job(
         end and end.first,
     )
     key = fingerprint_of(
-        data_fingerprint(found), encoder.spec, made_from, recipe.variants, recipe.box_jitter, recipe.seed
+        data_fingerprint(found),
+        encoder.spec,
+        made_from,
+        recipe.variants,
+        recipe.box_jitter,
+        recipe.scanner_variety,
+        recipe.seed,
     )
     with processes.first_goes_first():
         alignment = None if recipe.alignment == "none" else _align(samples, recipe, device)
@@ -113,9 +134,9 @@ def prepare_job(
         token_width=token_width,
         text_width=alignment.embeddings.shape[1] if alignment else 0,
     )
-    corpus = Corpus(samples, found.groups, inputs, recipe, device)
+    corpus = Corpus(samples, found.groups, inputs, recipe, device, known)
     tuned = None if recipe.tuning == "frozen" else encoder
-    return Job(recipe, architecture, corpus, alignment, tuned, processes, work / name, end)
+    return Job(recipe, architecture, corpus, alignment, tuned, processes, work / name, end, start)
 
 
 @torch.no_grad()

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from engine.data.sample import LEVEL
 from engine.data.splits import Indices
+from engine.models.classes import OUTCOME
 from engine.models.cmcnet import CMCNet
 from engine.models.losses import consistency_loss, focal_loss
 from engine.models.trunks import State
@@ -29,7 +30,7 @@ class Learner(nn.Module):
         if job.start:
             inherit(self.network, job.corpus.classes, job.start, member)
         self._weights = {
-            task: _class_weights(allowed[training], job.recipe.class_balance)
+            task: class_weights(allowed[training], 0 if task == OUTCOME else job.recipe.class_balance)
             for task, allowed in job.corpus.allowed.items()
         }
 
@@ -71,10 +72,15 @@ class Learner(nn.Module):
         return -right, self._focal(logits, validation).item()
 
     def _focal(self, logits: dict[str, Tensor], nodules: Indices, present: Tensor | None = None) -> Tensor:
-        losses = []
+        """Summed over the tasks. With `present`, `logits` are of each view alone, and are summed over those too."""
+        losses, recipe = [], self._job.recipe
         for task, allowed in self._job.corpus.allowed.items():
-            labels = allowed[nodules] if present is None else allowed[nodules][:, None] & present[..., None]
-            losses.append(focal_loss(logits[task], labels, self._job.recipe.focal_gamma, self._weights[task]))
+            labels, weight = allowed[nodules], recipe.risk_weight if task == OUTCOME else 1
+            if present is not None:
+                labelled = labels.any(dim=1)
+                weight *= present[labelled].sum().item() / max(labelled.sum().item(), 1)
+                labels = labels[:, None] & present[..., None]
+            losses.append(weight * focal_loss(logits[task], labels, recipe.focal_gamma, self._weights[task]))
         return torch.stack(losses).sum()
 
     @torch.no_grad()
@@ -92,7 +98,7 @@ class Learner(nn.Module):
             self.network.text_scale.fit(job.alignment.captions_of(some))
 
 
-def _class_weights(allowed: Tensor, balance: float) -> Tensor:
+def class_weights(allowed: Tensor, balance: float) -> Tensor:
     counts = allowed.sum(dim=0).clamp(min=1)
     weights = (counts + 5.0) ** -balance  # padded, so that two cases cannot outweigh the rest
     return weights * counts.sum() / (weights * counts).sum()

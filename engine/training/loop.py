@@ -56,7 +56,8 @@ def fit_network(job: Job, checkpoint: Path, training: Indices, validation: Indic
             scaler.step(optimiser)
             scaler.update()
 
-        badness = learner.badness(validation)
+        last = recipe.select_by == "last"
+        badness = (0, math.inf) if last and epoch + 1 < recipe.epochs else learner.badness(validation)
         if math.isfinite(badness[1]) and badness < saved["badness"]:
             saved |= {"best": learner.snapshot(), "badness": badness}
         saved["epochs"], finished = epoch + 1, epoch + 1 == recipe.epochs

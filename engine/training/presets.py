@@ -18,6 +18,9 @@ _PAPER: Settings = {
     "select_by": "level_accuracy",
     "members": 1,
     "split": "holdout",
+    "scanner_variety": 0.5,
+    "risk_weight": 0.0,
+    "finder_steps": 0,
 }
 _FLAMM = _PAPER | {"alignment": "none", "batch": 4}
 _CMCNET = _PAPER | {"batch": 128, "consistency_weight": 0.5}
@@ -53,12 +56,27 @@ _BARE = _FLAMM | {
     "auxiliary_weight": 0.0,
 }
 
+_MOBILENET: Settings = {
+    "encoder": "mobilenet",
+    "tuning": "full",
+    "branch_width": 128,
+    "dropout": 0.2,
+    "scanner_variety": 1.0,
+    "class_balance": 0.25,
+    "epochs": 20,
+    "encoder_learning_rate": 7e-4,
+    "select_by": "last",
+    "members": 1,
+    "split": "holdout",
+    "finder_steps": 3000,
+}
+
 PRESETS: dict[str, Settings] = {
     "default": {},
     "quick": {"variants": 1, "epochs": 15, "members": 2, "folds": 2, "repeats": 1}
-    | {"finder_steps": 80, "finder_images": 40, "finder_windows": 2, "steadiness_nodules": 0},
-    "starter": {"variants": 9}
-    | {"finder_steps": 2500, "finder_images": 1000, "finder_windows": 10, "steadiness_nodules": 100},
+    | {"finder_steps": 80, "finder_images": 40, "steadiness_nodules": 0},
+    "mobilenet": _MOBILENET,
+    "starter": _MOBILENET | {"finder_steps": 6000, "steadiness_nodules": 300},
     "tuned": {
         "tuning": "partial",
         "encoder_learning_rate": 3e-5,
@@ -78,12 +96,13 @@ PRESETS: dict[str, Settings] = {
 }
 
 
-def suited_to(nodules: int, *, cuda: bool) -> Settings:
-    """What to do when nothing is asked for."""
+def suited_to(nodules: int, *, carrying_on: bool) -> Settings:
+    """What to do when nothing is asked for. A model that is carried on keeps its encoder as it is."""
+    if nodules > 1000 and not carrying_on:
+        return _MOBILENET
+    gently: Settings = {"learning_rate": 5e-4, "finder_steps": 200} if carrying_on else {}
     if nodules <= 500:
-        return {}
+        return gently
     if nodules <= 1500:  # repeats steady the figures of a small set; a larger one has no need of them
-        return {"repeats": 1}
-    if cuda:
-        return PRESETS["tuned"]
-    return {"split": "holdout", "variants": 2, "epochs": 20, "batch": 64}
+        return gently | {"repeats": 1}
+    return gently | {"split": "holdout", "variants": 2, "epochs": 20, "batch": 64}

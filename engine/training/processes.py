@@ -35,6 +35,11 @@ class Processes:
         """Only the first process writes files and messages."""
         return self.rank == 0
 
+    @property
+    def alone(self) -> "Processes":
+        """For work that the first process does after the others have ended."""
+        return replace(self, count=1)
+
     def wait_for_all(self) -> None:
         if self.count > 1:
             distributed.barrier()

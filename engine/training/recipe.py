@@ -16,6 +16,7 @@ class Recipe(Design):
     views: Literal["all", "transverse"] = "all"
     variants: int = Field(4, ge=1, le=32)  # of each view: as drawn, then mirrored in turn and with the box jittered
     box_jitter: float = Field(0.06, ge=0, le=0.25)
+    scanner_variety: float = Field(0.0, ge=0, le=3)  # how far training images are changed towards other scanners
 
     tasks: Literal["all", "level"] = "all"
     labels: Literal["descriptors", "paper"] = "descriptors"
@@ -23,6 +24,7 @@ class Recipe(Design):
     class_balance: float = Field(0.5, ge=0, le=1)  # a class weighs its frequency to the minus this power
     auxiliary_weight: float = Field(0.5, ge=0)
     consistency_weight: float = Field(0.0, ge=0)
+    risk_weight: float = Field(1.5, ge=0)  # of the outcome's loss
 
     alignment: Literal["cmc_l2", "cmc_l1", "centre", "infonce", "none"] = "cmc_l2"
     text_encoder: str = "answerdotai/ModernBERT-base"
@@ -40,12 +42,12 @@ class Recipe(Design):
     warm_up: float = Field(0.05, ge=0, le=1)
     precision: Literal["auto", "fp32", "bf16"] = "auto"
     recompute: bool = False  # a tuned encoder's activations, in place of keeping them: slower, in far less memory
-    select_by: Literal["loss", "level_accuracy"] = "loss"
+    select_by: Literal["loss", "level_accuracy", "last"] = "loss"
     members: int = Field(5, ge=1, le=20)
 
     finder_steps: int = Field(600, ge=0)  # with 0, a starting model's finder is kept as it is, or there is none
-    finder_images: int = Field(300, ge=1)  # at most this many, drawn by patient
-    finder_windows: int = Field(3, ge=2, le=64)  # on each pane
+    finder_images: int = Field(20_000, ge=1)  # at most this many, drawn by patient
+    finder_windows: int = Field(0, exclude=True)  # no longer used; settings files may still have it
     steadiness_nodules: int = Field(30, ge=0)  # at most this many
 
     split: Literal["folds", "holdout"] = "folds"
@@ -55,8 +57,7 @@ class Recipe(Design):
 
     @property
     def trains_finder(self) -> bool:
-        """It reads the maps that zones are pooled from."""
-        return self.finder_steps > 0 and self.pooling == "zones"
+        return self.finder_steps > 0 and self.region == "box"
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

@@ -21,7 +21,8 @@ class RecordFile:
             file.write(records.tobytes())
 
     def read(self, views: NDArray[np.int64], variants: NDArray[np.int64]) -> NDArray[Any]:
-        size = self.record.itemsize
+        if not (size := self.record.itemsize):
+            return np.zeros(len(views), self.record)
         records = bytearray()
         with self.path.open("rb", buffering=0) as file:
             for row in (views * self.variants + variants).tolist():

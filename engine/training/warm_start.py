@@ -5,28 +5,30 @@ from typing import NamedTuple
 
 import torch
 
+from engine.data.groups import SeenImages
 from engine.errors import UserError
 from engine.model_folder.loading import Networks, load_networks
-from engine.model_folder.manifest import SEEN_BY_FINDER_FILE, Manifest, read_manifest, seen_images
+from engine.model_folder.manifest import SEEN_BY_FINDER_FILE, Manifest, read_manifest, read_seen
 from engine.models.architecture import Design
 from engine.models.classes import Classes
 from engine.models.cmcnet import CMCNet, Ensemble
-from engine.training.finder.trained import TrainedFinder
 from engine.training.presets import Settings
 from engine.training.recipe import Recipe
 
-_FREE_TO_CHANGE = {"tuning", "tuned_blocks", "dropout"}
+_FREE_TO_CHANGE = {"tuned_blocks", "dropout"}
 
 
 class Start(NamedTuple):
     manifest: Manifest
     networks: Networks
-    finder: TrainedFinder | None
+    seen: SeenImages
+    seen_by_finder: SeenImages
+    stored: Design  # of the two models, the one that tuned more of the encoder; the new folder must hold that much
 
 
 def settings_of(manifest: Manifest) -> Settings:
-    """The settings that give the same network."""
-    design = manifest.architecture.model_dump(include=set(Design.model_fields))
+    """The settings that give the same network, with its encoder left as it is."""
+    design = manifest.architecture.model_dump(include=set(Design.model_fields) - {"tuning"})
     return design | vars(manifest.preprocessing) | {"encoder": manifest.encoder.name}
 
 
@@ -39,12 +41,9 @@ def load_start(folder: Path, recipe: Recipe, local: Path | None) -> Start:
     encoder = networks.encoder
     before = encoder.trained_state().keys()
     encoder.tune_as(recipe)
-    if not before <= encoder.trained_state().keys():
-        raise UserError("the starting model's encoder was tuned, so at least as much of it must be tuned again")
-    if not (networks.finder and manifest.finder):
-        return Start(manifest, networks, None)
-    finder = TrainedFinder(networks.finder, manifest.finder, seen_images(folder, SEEN_BY_FINDER_FILE))
-    return Start(manifest, networks, finder)
+    stored = recipe if before <= encoder.trained_state().keys() else manifest.architecture
+    by_finder = read_seen(folder, SEEN_BY_FINDER_FILE) if manifest.finder else SeenImages()
+    return Start(manifest, networks, read_seen(folder), by_finder, stored)
 
 
 @torch.no_grad()

@@ -1,9 +1,10 @@
 """How far to lean on a suggestion: what may be accepted in one go, and the doubt that matters most."""
 
 from engine.inference.suggestion import FeatureSuggestion, Suggestion
-from engine.tirads import DESCRIPTORS, Advice, Feature, Findings, Size, parts, recommend, score
+from engine.records import Reliability
+from engine.tirads import DESCRIPTORS, Advice, Feature, Findings, Level, Size, parts, recommend, score
 
-LEAST_KAPPA, LEAST_PROBABILITY = 0.3, 0.6
+LEAST_KAPPA, LEAST_PROBABILITY = 0.3, 0.7
 _LEAST_DOUBT = 0.15
 _ADVICE_WORDS = {Advice.NONE: " and no follow-up", Advice.FOLLOW: " and follow-up", Advice.FNA: " and FNA"}
 _IF = {Feature.FOCI: "there are", Feature.MARGIN: "the margin is"}
@@ -33,6 +34,30 @@ def _why_not(feature: Feature, suggested: FeatureSuggestion, unfamiliar: bool) -
         return "too weak"
     sure = min(suggested.probabilities[part] for part in parts(value)) >= LEAST_PROBABILITY
     return "" if sure and not DESCRIPTORS[feature][value].covers else "unsure"
+
+
+def reliability_text(measured: Reliability, labels: str) -> str:
+    """A tooltip. `labels` is the suggestion's: whose labels the figure is against."""
+    return (
+        f"The model's agreement with {labels or 'the labels of its training set'}, "
+        f"on {measured.cases} nodules that it had not trained on.\n"
+        "Kappa is 0 for guessing and 1 for always agreeing. "
+        f"95% interval: {measured.interval[0]:.2f} to {measured.interval[1]:.2f}."
+    )
+
+
+def risk_text(suggestion: Suggestion) -> str:
+    """The band with its measured likelihood ratio, for the screen only. It is blank where none may be shown."""
+    if not ((risk := suggestion.risk) and risk.may_be_shown and (ratio := risk.likelihood_ratio)):
+        return ""
+    low, high = ratio.interval
+    text = (
+        f"Model's risk band: {risk.band}. Likelihood ratio {ratio.value:.2g} ({low:.2g} to {high:.2g}), "
+        f"measured on {risk.measured_on}."
+    )
+    if risk.band == "high" and suggestion.level in (Level.TR1, Level.TR2, Level.TR3):
+        return f"{text} That is high for a suggested {suggestion.level}, so look again."
+    return text
 
 
 def pivotal_doubt(findings: Findings, suggestion: Suggestion, size: Size | None) -> str:

@@ -10,7 +10,7 @@ from torch.export import Dim
 
 from engine.imaging.echo_statistics import STATISTIC_COUNT
 from engine.imaging.geometry import Plane
-from engine.imaging.windows import MASK_SIDE, Hint
+from engine.imaging.windows import CLOSE_SIDE, MASK_SIDE, PANE_SIDE, Hint
 from engine.inference.runtimes.runtime import Stage
 from engine.model_folder.manifest import Manifest
 
@@ -28,6 +28,10 @@ def export_stage(stage: Stage, stages: dict[Stage, nn.Module], manifest: Manifes
         width = design.token_width + STATISTIC_COUNT * design.statistics
         examples = torch.zeros(3, 2, width), torch.zeros(3, 2, len(Plane))
         free = [{0: Dim.DYNAMIC, 1: Dim.DYNAMIC}] * 2
+    elif stage is Stage.DETECTOR:
+        examples = (torch.zeros(1, PANE_SIDE, PANE_SIDE),)
+    elif stage is Stage.OUTLINER:
+        examples = (torch.zeros(1, CLOSE_SIDE, CLOSE_SIDE),)
     elif stage is Stage.FINDER:
         maps = stages[Stage.ENCODER](*examples)[1]
         examples = maps, torch.zeros(1, MASK_SIDE, MASK_SIDE), torch.zeros(1, len(Hint), MASK_SIDE, MASK_SIDE)

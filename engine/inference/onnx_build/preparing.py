@@ -10,9 +10,8 @@ from engine.errors import UserError, first_line
 from engine.inference.onnx_build.quantising import Inputs, calibrate, largest_weight, quantised
 from engine.inference.onnx_build.streamlining import streamlined
 from engine.inference.runtimes.fidelity import CALIBRATION_SEEDS, MOST_DIFFERENCE, Check, difference, phantom_crops
-from engine.inference.runtimes.graph_files import GraphFiles
+from engine.inference.runtimes.graph_files import GraphFiles, Plan
 from engine.inference.runtimes.onnx_runtime import OnnxRuntime
-from engine.inference.runtimes.plan import Plan
 from engine.inference.runtimes.runtime import Floats, Runtime, Stage
 from engine.model_folder.manifest import Manifest
 

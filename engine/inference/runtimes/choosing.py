@@ -12,9 +12,8 @@ from typing import Literal
 
 from engine.errors import UserError
 from engine.inference.runtimes.fallback import Interim, WithFallback
-from engine.inference.runtimes.graph_files import GraphFiles
+from engine.inference.runtimes.graph_files import GraphFiles, Plan
 from engine.inference.runtimes.onnx_runtime import OnnxRuntime
-from engine.inference.runtimes.plan import Plan
 from engine.inference.runtimes.runtime import Runtime, Stage, Tell
 from engine.model_folder.manifest import Manifest, checked_weights
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Literal
 
 from numpy.lib.introspect import opt_func_info
 from platformdirs import user_cache_path
@@ -13,8 +14,18 @@ from platformdirs import user_cache_path
 from engine.files import fingerprint_of, written_whole
 from engine.inference.runtimes.runtime import Stage
 from engine.model_folder.manifest import Manifest
+from engine.records import Record
 
 _REVISION = 3  # raise it when a stage, the export, the streamlining or the quantising changes
+
+
+class Plan(Record):
+    """How a model runs on this computer's CPU, as decided once."""
+
+    path: Literal["int8", "fp32", "torch"]
+    encoder: str = ""  # the int8 graph's name
+    difference: float = 0  # in its probabilities from fp32's, on phantoms
+    why: str = ""  # no faster path is used
 
 
 def _machine() -> str:
@@ -38,7 +49,9 @@ class GraphFiles:
         encoder = fingerprint_of(_REVISION, manifest.encoder, manifest.preprocessing, design.pooling, tuned)
         model = fingerprint_of(_REVISION, identity)
         self.exact = {Stage.ENCODER: f"encoder-{encoder}", Stage.HEADS: f"heads-{model}"}
-        self.exact |= {Stage.FINDER: f"finder-{model}"} if manifest.finder else {}
+        if manifest.finder:
+            finding = [Stage.FINDER] if manifest.finder.channels else [Stage.DETECTOR, Stage.OUTLINER]
+            self.exact |= {stage: f"{stage}-{model}" for stage in finding}
         machine = _machine()
         self._fast, self.plan = f"int8-{encoder}-{machine}", f"plan-{model}-{fingerprint_of(machine, _exporter())}"
 

@@ -13,8 +13,12 @@ Tell = Callable[[str, int | None], None]  # what is going on, and how far it is 
 
 class Stage(StrEnum):
     ENCODER = "encoder"  # crops -> vectors, and maps where it pools by zone
-    HEADS = "heads"  # vectors, planes -> embeddings, each view's strangeness, each task's probabilities
-    FINDER = "finder"  # maps, greys, hints -> logits
+    # vectors, planes -> embeddings, each view's outlier score, each task's probabilities; and then, where the model
+    # has them, the outcome's probabilities and a flag for each convention
+    HEADS = "heads"
+    DETECTOR = "detector"  # panes -> each cell's logit and box
+    OUTLINER = "outliner"  # close windows -> logits
+    FINDER = "finder"  # a format 1 finder: maps, greys, hints -> logits
 
 
 class Runtime(Protocol):

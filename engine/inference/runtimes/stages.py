@@ -1,14 +1,19 @@
 """The networks as stages of plain tensors, which torch runs and ONNX exports alike."""
 
+from collections.abc import Iterable
+from typing import cast
+
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
 from engine.inference.runtimes.runtime import Stage
 from engine.model_folder.loading import Networks
-from engine.models.cmcnet import Ensemble, Views
+from engine.models.classes import OUTCOME
+from engine.models.cmcnet import Views
+from engine.models.convention import Convention
 from engine.models.encoder import ViewEncoder
-from engine.models.familiarity import Familiarity
+from engine.models.finder import FinderNets
 
 
 class EncoderStage(nn.Module):
@@ -24,23 +29,32 @@ class EncoderStage(nn.Module):
 
 
 class HeadsStage(nn.Module):
-    def __init__(self, ensemble: Ensemble, familiarity: Familiarity | None) -> None:
+    def __init__(self, networks: Networks) -> None:
         super().__init__()
-        self.ensemble, self.familiarity = ensemble, familiarity
+        self.ensemble, self.familiarity, self.risk = networks.ensemble, networks.familiarity, networks.risk
+        self.conventions = nn.ModuleList(networks.conventions)
 
     def forward(self, vectors: Tensor, planes: Tensor) -> tuple[Tensor, ...]:
         every, first = torch.ones_like(vectors[..., 0], dtype=torch.bool), self.ensemble.first
-        outputs = [member(Views(vectors, planes, every, every)) for member in self.ensemble.members]
+        views = Views(vectors, planes, every, every)
+        outputs = [member(views) for member in self.ensemble.members]
         fused = outputs[0].fused
         embeddings = first.align_image(fused) if first.sizes.text_width else normalize(fused, dim=-1)
-        strangeness = self.familiarity(vectors) if self.familiarity else 0 * vectors[..., 0]
-        return embeddings, strangeness, *self.ensemble.agreed(outputs).values()
+        outlier_score = self.familiarity(vectors) if self.familiarity else 0 * vectors[..., 0]
+        risk = [self.risk.agreed([member(views) for member in self.risk.members])[OUTCOME]] if self.risk else []
+        main = probabilities = list(self.ensemble.agreed(outputs).values())
+        flags, mean = [], vectors.mean(dim=1)
+        for convention in cast(Iterable[Convention], self.conventions):  # where several apply, the last does
+            applies, theirs = convention.applies(mean), convention(mean, main)
+            probabilities = [torch.where(applies, *pair) for pair in zip(theirs, probabilities, strict=True)]
+            flags.append(applies.to(vectors.dtype))
+        return embeddings, outlier_score, *probabilities, *risk, *flags
 
 
 def stages_of(networks: Networks) -> dict[Stage, nn.Module]:
-    stages = {
-        Stage.ENCODER: EncoderStage(networks.encoder),
-        Stage.HEADS: HeadsStage(networks.ensemble, networks.familiarity),
-    }
-    finder = {Stage.FINDER: networks.finder} if networks.finder else {}
-    return {stage: module.eval() for stage, module in (stages | finder).items()}
+    stages = {Stage.ENCODER: EncoderStage(networks.encoder), Stage.HEADS: HeadsStage(networks)}
+    if isinstance(networks.finder, FinderNets):
+        stages |= {Stage.DETECTOR: networks.finder.detector, Stage.OUTLINER: networks.finder.outliner}
+    elif networks.finder:
+        stages[Stage.FINDER] = networks.finder
+    return {stage: module.eval() for stage, module in stages.items()}

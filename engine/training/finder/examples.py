@@ -1,70 +1,124 @@
-"""Windows on each marked pane, encoded once and kept on disk."""
+"""The finder's examples: each marked nodule's pane and close-up, kept on disk, and the random windows cut from them."""
 
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
+from PIL import Image
 
-from engine.imaging.crop import Frame
+from engine.data.scenes import Mark, Scene
+from engine.imaging.burn_in import with_any_calipers
 from engine.imaging.geometry import Box
 from engine.imaging.panes import pane_at
-from engine.imaging.windows import MASK_SIDE, filled, shrunk
-from engine.models.encoder import ViewEncoder
+from engine.imaging.windows import CLOSE_SIDE, CLOSER, MASK_SIDE, filled
 from engine.progress import progress
-from engine.training.finder.scenes import Mark, Scene
+from engine.threads import worked_ahead
+from engine.training.augmenting import Grey, from_another_scanner, moved, stretched
+from engine.training.finder.contour import traced_in
 from engine.training.record_file import RecordFile
 
-Pane = tuple[int, Box, list[Mark]]  # its scene's number, where it is, and its nodules
-_CLOSE_EVERY = 3
+_PANE = Box(0, 0, 320, 320)
+_CLOSE, _CLOSE_CONTEXT = Box(0, 0, 160, 160), 0.5
+_MOST_NEIGHBOURS = 8
+_RECORD = np.dtype(
+    [
+        ("pane", np.uint8, _PANE[2:]),
+        ("boxes", np.int32, (_MOST_NEIGHBOURS, 4)),  # in the pane: this nodule's, then its neighbours', then zeros
+        ("close", np.uint8, _CLOSE[2:]),
+        ("mask", np.uint8, _CLOSE[2:]),
+        ("scan_depth", np.float32),  # in the close-up's pixels
+    ]
+)
+_EMPTY_SHARE = 0.27  # of the detector's windows
+_NARROWEST = 0.33  # of the pane's width
 
 
-def marked_panes(scenes: Sequence[Scene]) -> list[Pane]:
-    """An unmarked half of a split screen may well show a nodule, so it teaches nothing."""
-    panes: dict[tuple[int, Box], list[Mark]] = {}
-    for number, scene in enumerate(scenes):
-        frame = scene.open()
-        for mark in scene.marks:
-            panes.setdefault((number, pane_at(frame, mark.box.centre)), []).append(mark)
-    return [(*place, marks) for place, marks in panes.items()]
-
-
-@torch.no_grad()
-def prepare_examples(
-    path: Path, scenes: Sequence[Scene], panes: Sequence[Pane], encoder: ViewEncoder, windows: int, seed: int
-) -> RecordFile:
+def prepare_examples(path: Path, marks: Sequence[tuple[Scene, Mark]]) -> RecordFile:
     """Carries on from whatever `path` holds already."""
-    side, square = encoder.preprocessing.side, (MASK_SIDE, MASK_SIDE)
-    maps = encoder.maps(encoder.mean.new_zeros(1, side, side)).shape[1:]
-    levels = [(name, np.uint8, square) for name in ("grey", "all", "one")]
-    file = RecordFile(path, np.dtype([("maps", np.float16, maps), *levels, ("close", np.bool_)]), windows)
-    for number in progress("Encoding for the finder", range(file.complete_views(), len(panes))):
-        (scene, pane, marks), random = panes[number], np.random.default_rng([seed, number])
-        frame, records = scenes[scene].open(), np.zeros(windows, file.record)
-        crops = [_fill(record, variant, frame, pane, marks, side, random) for variant, record in enumerate(records)]
-        encoded = encoder.maps(torch.from_numpy(np.array(crops)).to(encoder.mean.device))
-        records["maps"] = encoded.clamp(-6e4, 6e4).cpu().numpy()
-        file.write(number, records)
+    file = RecordFile(path, _RECORD, 1)
+    remaining = range(file.complete_views(), len(marks))
+    records = worked_ahead(lambda number: _record(*marks[number]), remaining)
+    for number, record in zip(progress("Cropping for the finder", remaining), records, strict=True):
+        file.write(number, record.result())
     return file
 
 
-def _fill(
-    record: Any, variant: int, frame: Frame, pane: Box, marks: list[Mark], side: int, random: np.random.Generator
-) -> NDArray[np.uint8]:
-    """The first window is the pane as it is. Others are moved, mirrored and lit differently, and some are close up."""
-    mark = marks[random.integers(len(marks))]
-    record["close"] = close = variant % _CLOSE_EVERY == 1
-    around, least, most = (mark.box, 0.05, 0.6) if close else (pane, -0.18, 0.06)
-    moves = random.uniform(least, most, 4) * (-around.width, -around.height, around.width, around.height)
-    window = Box(*np.rint(around + moves).astype(int).tolist()) if variant else pane
-    crop = frame.window(window, side, pane)
-    if variant:
-        gain, gamma = random.uniform(0.85, 1.2), np.exp(random.uniform(-0.25, 0.25))
-        crop = (255 * gain * (crop / 255) ** gamma).clip(0, 255).astype(np.uint8)
-    step = -1 if variant and random.random() < 0.5 else 1
-    record["grey"] = shrunk(crop)[:, ::step]
-    for name, shown in (("all", marks), ("one", [mark])):
-        record[name] = shrunk(filled([each.outline for each in shown], window, (4 * MASK_SIDE,) * 2))[:, ::step]
-    return crop[:, ::step]
+def _record(scene: Scene, mark: Mark) -> NDArray[Any]:
+    """An unmarked half of a split screen may well show a nodule, so only the mark's own pane is kept."""
+    frame, record = scene.open(), np.zeros(1, _RECORD)
+    pane, around = pane_at(frame, mark.box.centre), mark.box.grown(_CLOSE_CONTEXT)
+    boxes = [mark.box, *(each.box for each in scene.marks if each != mark and pane.holds(each.box.grown(-0.25)))]
+    record["pane"] = frame.window(pane, _PANE.width, pane)
+    for place, box in enumerate(boxes[:_MOST_NEIGHBOURS]):
+        record["boxes"][0, place] = _as_seen(box, pane, _PANE.width)
+    record["close"] = close = frame.window(around, _CLOSE.width, pane)
+    if mark.drawn:
+        record["mask"] = filled([mark.drawn], around, _CLOSE[2:])
+    else:
+        record["mask"] = filled([traced_in(close, _as_seen(mark.box, around, _CLOSE.width))], _CLOSE, _CLOSE[2:])
+    record["scan_depth"] = pane.height * _CLOSE.width / np.sqrt(around.width * around.height)
+    return record
+
+
+def _as_seen(box: Box, window: Box, side: int) -> Box:
+    corners = (np.reshape(box, (2, 2)) - window[:2]) * side / (window.width, window.height)
+    x0, y0, x1, y1 = np.rint(corners).astype(int).ravel().tolist()
+    return Box(x0, y0, max(x1, x0 + 1), max(y1, y0 + 1))
+
+
+def pane_example(record: Any, side: int, random: np.random.Generator) -> tuple[Grey, NDArray[np.float64]]:
+    """A window, and the boxes in it as shares of it. Some show only tissue beside the nodules, and have no box."""
+    image, boxes = Image.fromarray(record["pane"]), [Box(*each) for each in record["boxes"].tolist() if any(each)]
+    empty = _beside(boxes, random) if random.random() < _EMPTY_SHARE else None
+    window = empty or _around(boxes[0], random)
+    if random.random() < 0.2:
+        image = with_any_calipers(image, boxes[0], _PANE.height, random)
+    if random.random() < (0.3 if empty else 0.08):  # lobes are measured too, so calipers must not mean a nodule
+        image = with_any_calipers(image, moved(window, -random.uniform(0.1, 0.47, 4)), _PANE.height, random)
+    grey = from_another_scanner(stretched(image, window, side), random, strength=1.5)
+    shown = [box.clipped(window) for box in boxes if box.clipped(window).iou(box) > 0.4]
+    shares = (np.reshape(shown, (-1, 4)) - np.tile(window[:2], 2)) / np.tile((window.width, window.height), 2)
+    if random.random() < 0.5:
+        return grey[:, ::-1], shares[:, [2, 1, 0, 3]] * (-1, 1, -1, 1) + (1, 0, 1, 0)
+    return grey, shares
+
+
+def _around(box: Box, random: np.random.Generator) -> Box:
+    """Most of the pane; or a part as narrow as those with no nodule, so that the zoom does not give the answer."""
+    if random.random() < 0.55:
+        window = moved(_PANE, random.uniform((-0.15, -0.07, -0.15, -0.3), (0.06, 0.04, 0.06, 0.1)))
+    else:
+        width = _PANE.width * random.uniform(_NARROWEST, 0.75)
+        left = np.clip(box.centre[0] - width * random.uniform(0.2, 0.8), 0, _PANE.width - width)
+        window = _strip(round(left), round(left + width), random)
+    kept = moved(box, random.uniform(-0.08, 0.15, 4)).clipped(_PANE)
+    return Box.around([window[:2], window[2:], kept[:2], kept[2:]])
+
+
+def _beside(boxes: Sequence[Box], random: np.random.Generator) -> Box | None:
+    """The strip to one side of all the nodules, if one is wide enough."""
+    sides = (0, min(box.x0 for box in boxes) - 3), (max(box.x1 for box in boxes) + 3, _PANE.width)
+    if not (wide := [side for side in sides if side[1] - side[0] >= _NARROWEST * _PANE.width]):
+        return None
+    return _strip(*wide[random.integers(len(wide))], random)
+
+
+def _strip(left: int, right: int, random: np.random.Generator) -> Box:
+    top, bottom = np.rint(_PANE.height * random.uniform((-0.03, 0.55), (0.08, 1.05))).astype(int).tolist()
+    return Box(left, top, right, bottom)
+
+
+def close_example(record: Any, random: np.random.Generator) -> tuple[Grey, NDArray[np.float32]]:
+    """A window around a box that is a little off, as a reader or the detector gives it, and the mask in that."""
+    image, mask = Image.fromarray(record["close"]), Image.fromarray(record["mask"])
+    tight = Box(*(mask.getbbox() or _CLOSE))
+    if random.random() < 0.4:
+        image = with_any_calipers(image, tight.grown(0.05), float(record["scan_depth"]), random)
+    error = random.choice((0.03, 0.07, 0.11))
+    window = moved(tight, random.uniform(-0.02, 0.13) + random.normal(0, error, 4).clip(-0.2, 0.3)).grown(CLOSER)
+    grey = from_another_scanner(stretched(image, window, CLOSE_SIDE), random, strength=1.5)
+    wanted = np.asarray(mask.crop(window).resize((MASK_SIDE, MASK_SIDE), Image.Resampling.BOX), np.float32) / 255
+    step = random.choice((-1, 1))
+    return grey[:, ::step], wanted[:, ::step]

@@ -1,83 +1,87 @@
-"""The finder's training loop. It runs a fixed number of steps, so there is nothing to choose."""
+"""The finder's training loop. It runs a fixed number of steps, and carries on to the same result after a kill."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import Tensor
-from torch.nn.functional import binary_cross_entropy_with_logits, dropout
+from torch import Tensor, nn
+from torch.nn.functional import binary_cross_entropy_with_logits, pad
+from torchvision.ops import generalized_box_iou_loss
 
-from engine.data.splits import Indices
-from engine.imaging.windows import Hint, hint_maps
-from engine.models.finder import FinderNet
+from engine.files import written_whole
+from engine.imaging.windows import PANE_SIDE
+from engine.models.finder import cell_centres
+from engine.progress import progress
+from engine.training.finder.examples import close_example, pane_example
 from engine.training.loop import rate_factor
-from engine.training.recipe import Recipe
 from engine.training.record_file import RecordFile
 
-_BATCH = 12
-_RATE, _RATE_TO_CARRY_ON = 3e-3, 7e-4
-_MOST_BLENDED, _HIDDEN_CHANNELS, _HIDDEN_CELLS = 0.35, 0.45, 0.3  # a few hundred panes are soon learned by heart
+# From a network, a batch of records, and the share of the steps that is done.
+Loss = Callable[[nn.Module, NDArray[Any], float, np.random.Generator], Tensor]
+
+CHECKPOINT_EVERY_STEPS = 100
+_BATCH = 16
+_EARLY_SIDE, _EARLY_SHARE = 160, 0.6  # a step on smaller panes takes two thirds of the time
+_CENTRE_SPREAD = 0.3  # in radii
+_BOX_WEIGHT = 4
 
 
-def fit_finder(
-    examples: RecordFile,
-    panes: Indices,
-    recipe: Recipe,
-    start: FinderNet | None,
-    device: torch.device,
-    tick: Callable[[], object],
-) -> FinderNet:
-    torch.manual_seed(recipe.seed)
-    random = np.random.default_rng(recipe.seed)
-    network = FinderNet(int(np.prod(examples.record["maps"].shape[:2])))
-    if start:
-        network.load_state_dict(start.state_dict())
-    optimiser = torch.optim.AdamW(network.to(device).parameters(), weight_decay=0.1, fused=True)
-    for step in range(recipe.finder_steps):
-        records = examples.read(random.choice(panes, _BATCH), random.integers(examples.variants, size=_BATCH))
-        hints, masks = zip(*(_asked(record, random) for record in records), strict=True)
-        batch = [
-            torch.from_numpy(np.array(each)).to(device).float()
-            for each in (records["maps"], records["grey"], hints, masks)
-        ]
-        *inputs, wanted = _augmented(batch, random)
-        optimiser.param_groups[0]["lr"] = (_RATE_TO_CARRY_ON if start else _RATE) * rate_factor(
-            step, recipe.finder_steps, 0.1
-        )
-        optimiser.zero_grad()
-        _loss(network(*inputs), wanted / 255).backward()
-        optimiser.step()
-        tick()
-    return network.eval()
+@dataclass(frozen=True)
+class Lessons:
+    examples: RecordFile
+    chances: NDArray[np.float64]  # that each example is drawn
+    rate: float
+    seed: int
+
+    def fit(self, network: nn.Module, loss: Loss, steps: int, checkpoint: Path) -> None:
+        network.to(memory_format=torch.channels_last).train()  # type: ignore[call-overload]
+        optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.05, fused=True)
+        done = 0
+        if checkpoint.exists():
+            saved = torch.load(checkpoint, "cpu", weights_only=True)
+            network.load_state_dict(saved["network"])
+            optimiser.load_state_dict(saved["optimiser"])
+            done = saved["steps"]
+        for step in progress(f"Fitting the {checkpoint.name}", range(done, steps)):
+            random = np.random.default_rng([self.seed, step])
+            drawn = random.choice(len(self.chances), _BATCH, p=self.chances)
+            optimiser.param_groups[0]["lr"] = self.rate * rate_factor(step, steps, 0.04)
+            optimiser.zero_grad()
+            loss(network, self.examples.read(drawn, 0 * drawn), step / steps, random).backward()
+            nn.utils.clip_grad_norm_(network.parameters(), 5)
+            optimiser.step()
+            if (step + 1) % CHECKPOINT_EVERY_STEPS == 0 or step + 1 == steps:
+                state = {"network": network.state_dict(), "optimiser": optimiser.state_dict(), "steps": step + 1}
+                with written_whole(checkpoint) as partial:
+                    torch.save(state, partial)
+        network.eval()
 
 
-def _asked(record: Any, random: np.random.Generator) -> tuple[NDArray[np.float32], NDArray[np.uint8]]:
-    """A hint as the app would give it, and the answer: one nodule with a hint, and all of them without."""
-    cells = np.argwhere(record["one"] > 127)[:, ::-1].astype(np.float32)
-    if not len(cells) or (not record["close"] and random.random() < 0.75):
-        return hint_maps(), record["all"]
-    if not record["close"]:  # people click near the middle
-        return hint_maps(Hint.CLICK, random.choice(cells, 2).mean(axis=0, keepdims=True) + 0.5), record["one"]
-    corners = np.array([cells.min(axis=0), cells.max(axis=0) + 1])
-    kind, error = (Hint.EXACT, 0.015) if random.random() < 0.3 else (Hint.ROUGH, 0.16)
-    return hint_maps(kind, corners + random.normal(0, error, (2, 2)) * np.ptp(corners, axis=0)), record["one"]
+def detector_loss(network: nn.Module, records: NDArray[Any], done: float, random: np.random.Generator) -> Tensor:
+    """Cross-entropy over the cells and "nothing here", and the overlap of the central cells' boxes with the mark."""
+    side = _EARLY_SIDE if done < _EARLY_SHARE else PANE_SIDE
+    panes, marks = zip(*(pane_example(record, side, random) for record in records), strict=True)
+    logits, boxes = network(_batch(panes, network))
+    log_chances, centres = pad(logits, (0, 1)).log_softmax(dim=1), cell_centres(side // 8, logits.device)
+    total = -log_chances[[not len(own) for own in marks], -1].sum()
+    for row, own in enumerate(marks):
+        for box in torch.tensor(own, dtype=torch.float32, device=logits.device):
+            radii = ((box[2:] - box[:2]) / 2).clamp(min=8 / side)
+            away = (centres - (box[:2] + box[2:]) / 2) / (radii * _CENTRE_SPREAD)
+            wanted = (-away.square().sum(dim=1) / 2).softmax(dim=0)
+            misfit = generalized_box_iou_loss(boxes[row], box.expand_as(boxes[row]))
+            total = total + wanted @ (_BOX_WEIGHT * misfit - log_chances[row, :-1]) / len(own)
+    return total / len(records)
 
 
-def _augmented(batch: list[Tensor], random: np.random.Generator) -> list[Tensor]:
-    """What can be done after encoding: mirroring, blending each example with another, and hiding parts of the maps."""
-    if random.random() < 0.5:
-        batch = [each.flip(-1) for each in batch]
-    share = random.uniform(0, _MOST_BLENDED)
-    maps, *rest = (each.lerp(each.roll(1, 0), share) for each in batch)
-    channels = dropout(maps.new_ones(*maps.shape[:3], 1, 1), _HIDDEN_CHANNELS)
-    cells = dropout(maps.new_ones(len(maps), 1, 1, *maps.shape[3:]), _HIDDEN_CELLS)
-    return [maps.mul_(channels).mul_(cells), *rest]
+def outliner_loss(network: nn.Module, records: NDArray[Any], _: float, random: np.random.Generator) -> Tensor:
+    windows, masks = zip(*(close_example(record, random) for record in records), strict=True)
+    return 4 * binary_cross_entropy_with_logits(network(_batch(windows, network)), _batch(masks, network))
 
 
-def _loss(logits: Tensor, wanted: Tensor) -> Tensor:
-    """Dice makes a small nodule count as much as a large one."""
-    chances, pixels = logits.sigmoid(), (1, 2)
-    dice = (2 * (chances * wanted).sum(pixels) + 1) / ((chances**2 + wanted**2).sum(pixels) + 1)
-    return binary_cross_entropy_with_logits(logits, wanted) + (1 - dice).mean()
+def _batch(arrays: tuple[NDArray[Any], ...], network: nn.Module) -> Tensor:
+    return torch.from_numpy(np.array(arrays)).to(next(network.parameters()).device, torch.float32)

@@ -1,8 +1,12 @@
-"""The frames that the finder learns from, each with every nodule marked on it."""
+"""The frames that the finder learns from or is tested on, each with every nodule marked on it."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import numpy as np
+from numpy.typing import NDArray
+
+from engine.data.splits import Indices
 from engine.data.survey import Survey
 from engine.imaging.crop import Frame
 from engine.imaging.formats.files import open_scan
@@ -26,19 +30,21 @@ class Scene:
     index: int
     digest: str
     group: int
+    source: int  # which of several sets of nodules it is from
     marks: list[Mark] = field(default_factory=list)
 
     def open(self) -> Frame:
         return Frame(open_scan(self.image), self.index)
 
 
-def scenes_in(found: Survey) -> list[Scene]:
+def scenes_in(found: Survey, sources: Indices, wanted: NDArray[np.bool_]) -> list[Scene]:
     """Copies of one frame are one scene. Where two rows mark one nodule, the first mark stands."""
     scenes: dict[str, Scene] = {}
-    for sample, digests, group in zip(found.samples, found.digests, found.groups.tolist(), strict=True):
-        for view, digest in zip(sample.views, digests, strict=True):
+    for nodule in np.flatnonzero(wanted):
+        group, source = int(found.groups[nodule]), int(sources[nodule])
+        for view, digest in zip(found.samples[nodule].views, found.digests[nodule], strict=True):
             if view.box:
-                marks = scenes.setdefault(digest, Scene(view.image, view.frame, digest, group)).marks
+                marks = scenes.setdefault(digest, Scene(view.image, view.frame, digest, group, source)).marks
                 if all(view.box.iou(mark.box) < 0.3 for mark in marks):
                     marks.append(Mark(view.box, view.outline))
     return list(scenes.values())
