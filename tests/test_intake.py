@@ -5,6 +5,7 @@ import zipfile
 import numpy as np
 import pydicom
 import pytest
+from filed_studies import listed, names_in
 from PIL import Image
 from pydicom.fileset import FileSet
 from support import altered_dicom, images
@@ -14,6 +15,7 @@ from engine.imaging.formats import gdcm_process
 from engine.imaging.formats.files import open_scan
 from stn_viewer import admin
 from stn_viewer.studies import unpacking
+from stn_viewer.studies.intake import Intake
 from stn_viewer.workspace.archive import archived_files
 
 
@@ -30,20 +32,24 @@ def folder(phantoms, tmp_path):
     return folder.parent
 
 
+def summaries(workspace):
+    return [entry.summary for entry in listed(workspace)]
+
+
 def names(workspace):
-    studies = sorted(workspace.worklist(), key=lambda study: study.identity.patient_id)
-    return [[image.name for image in workspace.images(study.study_id).values()] for study in studies]
+    studies = sorted(summaries(workspace), key=lambda study: study.identity.patient_id)
+    return [names_in(workspace, study.study_id) for study in studies]
 
 
 @pytest.mark.parametrize("packed", [False, True])
 def test_studies_are_grouped_and_ordered_and_a_bad_file_is_listed(workspace, folder, packed):
     path = folder.with_name("disc.zip") if packed else folder
     shutil.make_archive(folder, "zip", folder)
-    result = workspace.intake.studies([path])
+    result = Intake(workspace).studies([path])
     assert names(workspace) == [["b", "c", "a"], ["other"]]
     assert len(result.failures) == 1
     assert "deep/cut: the file is damaged or cut off" in result.failures[0]
-    again = workspace.intake.studies([path])
+    again = Intake(workspace).studies([path])
     assert (result.added, again.added, again.already_there) == (4, 0, 4)
     assert sum(path.is_file() for path in (workspace.home / "images").rglob("*")) == 4
 
@@ -55,11 +61,12 @@ def test_a_dicomdir_loads_what_it_lists_whatever_the_letter_case(workspace, phan
     disc.write(tmp_path / "disc")
     (tmp_path / "disc/viewer.exe").write_bytes(b"MZ")
     (tmp_path / "disc/PT000000").rename(tmp_path / "disc/pt000000")
-    result = workspace.intake.studies([tmp_path / "disc/DICOMDIR"])
+    result = Intake(workspace).studies([tmp_path / "disc/DICOMDIR"])
     assert (result.added, result.failures) == (2, [])
-    assert [failure.split("/")[-1][:10] for failure in workspace.intake.studies([tmp_path / "disc"]).failures] == [
-        "viewer.exe"
-    ]
+    (tmp_path / "disc/IHE_PDI").mkdir()
+    Image.new("L", (40, 30)).save(tmp_path / "disc/IHE_PDI/logo.jpg")
+    whole = Intake(workspace).studies([tmp_path / "disc"])
+    assert (whole.added, whole.already_there, whole.failures) == (0, 2, [])
 
 
 def test_an_image_is_known_by_its_uid_and_pixels_together(workspace, phantoms, tmp_path):
@@ -69,7 +76,7 @@ def test_an_image_is_known_by_its_uid_and_pixels_together(workspace, phantoms, t
     rewrapped.file_meta.TransferSyntaxUID = pydicom.uid.ImplicitVRLittleEndian
     rewrapped.save_as(folder / "same")
     altered_dicom(image, folder / "different", 255 - rewrapped.pixel_array, SOPInstanceUID=rewrapped.SOPInstanceUID)
-    assert workspace.intake.studies([image, folder]).added == 2
+    assert Intake(workspace).studies([image, folder]).added == 2
     assert len(list(archived_files(workspace.home / "images"))) == 2
 
 
@@ -78,23 +85,23 @@ def test_headerless_images_group_by_folder_in_natural_order(workspace, tmp_path)
         (path := tmp_path / "in" / name).parent.mkdir(parents=True, exist_ok=True)
         Image.new("L", (40, 30), level).save(path)
     for _ in range(2):
-        workspace.intake.studies([tmp_path / "in"])
+        Intake(workspace).studies([tmp_path / "in"])
         assert sorted(names(workspace)) == [["1.jpg"], ["9.png", "10.png"]]
-    assert {study.title for study in workspace.worklist()} == {"one", "two"}
+    assert {study.title for study in summaries(workspace)} == {"one", "two"}
 
 
 def test_a_zips_names_lead_nowhere_and_its_size_is_limited(workspace, phantoms, tmp_path, monkeypatch):
     with zipfile.ZipFile(path := tmp_path / "in.zip", "w") as archive:
         archive.writestr("../../../escaped.dcm", images(phantoms[0])[0].read_bytes())
-    assert workspace.intake.studies([path]).added == 1
+    assert Intake(workspace).studies([path]).added == 1
     assert not list(tmp_path.rglob("escaped.dcm"))
     for limit, cause in (("MOST_UNPACKED_BYTES", "unpacks to more"), ("MOST_FILES", "more than 0 files")):
         with monkeypatch.context() as patch, pytest.raises(UserError, match=cause):
             patch.setattr(unpacking, limit, 0)
-            workspace.intake.studies([path])
+            Intake(workspace).studies([path])
     path.write_bytes(path.read_bytes()[:5000])
     with pytest.raises(UserError, match="zip is damaged"):
-        workspace.intake.studies([path])
+        Intake(workspace).studies([path])
 
 
 def test_malformed_times_and_numbers_do_not_stop_a_file(workspace, phantoms, tmp_path):
@@ -102,8 +109,8 @@ def test_malformed_times_and_numbers_do_not_stop_a_file(workspace, phantoms, tmp
     (tmp_path / "a").write_bytes(
         whole.replace(b"101010", b"25:x9 ", 1).replace(b"7777", b"one ", 1).replace(b"20260101", b"1/1/2026", 1)
     )
-    assert workspace.intake.studies([tmp_path / "a"]).added == 1
-    assert workspace.worklist()[0].identity.study_date is None
+    assert Intake(workspace).studies([tmp_path / "a"]).added == 1
+    assert summaries(workspace)[0].identity.study_date is None
 
 
 @pytest.mark.parametrize("syntax", [pydicom.uid.JPEGLSLossless, pydicom.uid.RLELossless])
@@ -127,7 +134,7 @@ def test_a_decoder_that_aborts_costs_one_file(real_data):
 
 
 def test_the_real_folder_loads_whole(workspace, real_data):
-    result = workspace.intake.studies(sorted((real_data / "dicom").glob("*.dcm")))
+    result = Intake(workspace).studies(sorted((real_data / "dicom").glob("*.dcm")))
     assert (result.added + result.already_there, result.failures) == (16, [])
 
 

@@ -1,7 +1,9 @@
-"""What the store hands to the rest of the app."""
+"""Studies and images as the rest of the app sees them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from enum import StrEnum
+from datetime import date
+from enum import Enum, StrEnum, auto
 from pathlib import Path
 
 from engine.errors import UserError
@@ -54,6 +56,15 @@ class ImageEntry:
 class Purpose(StrEnum):
     READING = "reading"
     LABELLING = "labelling"  # such a study stays out of the worklist
+    REMOVED = "removed"
+
+
+class Origin(Enum):
+    """Where images come from, which says how far their headers are trusted."""
+
+    FILES = auto()
+    SENDER = auto()  # pushed by a listed scanner or PACS
+    PACS = auto()  # retrieved
 
 
 class Status(StrEnum):
@@ -65,9 +76,12 @@ class Status(StrEnum):
     AMENDED = "amended"
 
 
+SIGNED = (Status.SIGNED, Status.AMENDED)
+
+
 @dataclass(frozen=True)
 class StudySummary:
-    """A line of the worklist."""
+    """Whose a study is, and how far it has got."""
 
     study_id: int
     identity: Identity
@@ -79,6 +93,49 @@ class StudySummary:
     @property
     def title(self) -> str:
         return display_name(self.identity) or self.first_file
+
+
+@dataclass(frozen=True)
+class WorklistEntry:
+    summary: StudySummary
+    has_late_images: bool = False  # that its signed report does not cover
+    has_notice: bool = False
+    is_prior: bool = False
+    due: date | None = None  # of the follow-up that its report asks for
+
+
+class Listing(StrEnum):
+    """What the worklist can show, besides the studies of one status."""
+
+    ALL = "all studies"
+    DUE = "follow-ups due"
+    REMOVED = "removed"
+
+
+@dataclass(frozen=True)
+class Patient:
+    patient_row: int
+    identity: Identity  # without a study
+    spellings: tuple[str, ...] = ()
+    days: tuple[date | None, ...] = ()  # of their studies
+
+
+@dataclass(frozen=True)
+class Notice:
+    notice_id: int
+    text: str
+
+
+def described(identity: Identity) -> str:
+    """A patient, in enough words to tell them from another."""
+    issuer = f" ({identity.issuer})" if identity.issuer else ""
+    return " · ".join(
+        (
+            display_name(identity) if identity.name else "no name",
+            f"ID {identity.patient_id}{issuer}" if identity.patient_id else "no ID",
+            f"born {identity.birth_date}" if identity.birth_date else "no birth date",
+        )
+    )
 
 
 def display_name(identity: Identity) -> str:
@@ -95,9 +152,14 @@ class Imported:
     already_there: int = 0
     study_ids: list[int] = field(default_factory=list)
     failures: list[str] = field(default_factory=list)
+    unreadable: list[str] = field(default_factory=list)  # the files that trying again would not help
+    unsaved: list[str] = field(default_factory=list)  # the sound files that the workspace could not take
 
     def absorb(self, other: "Imported") -> None:
         self.added += other.added
         self.already_there += other.already_there
         self.study_ids += other.study_ids
         self.failures += other.failures
+
+
+CarryOn = Callable[[Imported], bool]  # told of each file that has been looked at; False stops the import

@@ -21,7 +21,7 @@ _THUMBNAIL = (160, 120)
 
 @dataclass(frozen=True)
 class Arrival:
-    """Copied to the workspace's disk, and not yet in its archive or database."""
+    """An image that has been copied to the workspace's disk, and is not yet in its archive or database."""
 
     file_name: str
     sha256: str

@@ -1,15 +1,18 @@
 """The files in a folder, a DICOMDIR or a zip, one at a time."""
 
+import hashlib
 import os
 import shutil
 import zipfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path, PurePosixPath
+from typing import IO
 
 from engine.errors import UserError, first_line, located
+from engine.imaging.formats.files import has_dicom_signature
 from stn_viewer.studies.staging import natural
 from stn_viewer.workspace.archive import MOST_BYTES
 
@@ -25,6 +28,23 @@ class Candidate:
     name: PurePosixPath  # as the user knows it
     size: int
     on_disk: Callable[[], AbstractContextManager[Path]]
+    open: Callable[[], IO[bytes]]
+
+    @cached_property
+    def is_dicom(self) -> bool:
+        return has_dicom_signature(self._read(lambda file: file.read(132)))
+
+    @cached_property
+    def sha256(self) -> str:
+        """Blank if it cannot be read."""
+        return self._read(lambda file: hashlib.file_digest(file, "sha256").digest()).hex()  # type: ignore[arg-type]
+
+    def _read(self, read: Callable[[IO[bytes]], bytes]) -> bytes:
+        try:
+            with self.open() as file:
+                return read(file)
+        except Exception:  # importing it will say why
+            return b""
 
 
 def is_table(path: Path) -> bool:
@@ -53,25 +73,30 @@ def candidates(paths: Sequence[Path], scratch: Path) -> Iterator[list[Candidate]
                     found.append(candidate)
                     if len(found) > MOST_FILES:
                         raise UserError(f"it holds more than {MOST_FILES} files; open a smaller part of it")
-        yield sorted(found, key=lambda each: (each.size > _LARGE_BYTES, natural(str(each.name))))
+        yield sorted(_without_disc_extras(found), key=lambda each: (each.size > _LARGE_BYTES, natural(str(each.name))))
 
 
-def _is_hidden(name: str) -> bool:
+def _without_disc_extras(found: list[Candidate]) -> list[Candidate]:
+    """Beside its DICOMDIR, a patient's disc has a viewer, logos and web copies of its images."""
+    discs = {each.name.parent for each in found if each.name.name.upper() == "DICOMDIR"}
+    return [each for each in found if discs.isdisjoint(each.name.parents) or not each.size or each.is_dicom]
+
+
+def is_hidden(name: str) -> bool:
     return (name.startswith(".") and name not in (".", "..")) or name.lower() in _SYSTEM_FILES
 
 
 def _plain(path: Path) -> Candidate:
-    return Candidate(
-        PurePosixPath(path.as_posix()), path.stat().st_size if path.exists() else 0, lambda: nullcontext(path)
-    )
+    size = path.stat().st_size if path.is_file() else 0
+    return Candidate(PurePosixPath(path.as_posix()), size, lambda: nullcontext(path), lambda: path.open("rb"))
 
 
 def _within(path: Path, scratch: Path, open_zips: ExitStack) -> Iterator[Candidate]:
     if path.is_dir():
         unreadable: list[OSError] = []
         for folder, inner, names in os.walk(path, onerror=unreadable.append):
-            inner[:] = [name for name in inner if not _is_hidden(name)]
-            files = (Path(folder, name) for name in names if not _is_hidden(name))
+            inner[:] = [name for name in inner if not is_hidden(name)]
+            files = (Path(folder, name) for name in names if not is_hidden(name))
             yield from (_plain(file) for file in files if file.is_file())
         yield from (_plain(Path(error.filename)) for error in unreadable)  # so that each is listed with its cause
     elif path.name.upper() == "DICOMDIR":
@@ -112,13 +137,14 @@ def _zipped(path: Path, scratch: Path, open_zips: ExitStack) -> Iterator[Candida
     except (zipfile.BadZipFile, OSError) as error:
         raise UserError(f"the zip is damaged or cut off ({first_line(error)})") from None
     members = [
-        each for each in archive.infolist() if not each.is_dir() and not any(map(_is_hidden, each.filename.split("/")))
+        each for each in archive.infolist() if not each.is_dir() and not any(map(is_hidden, each.filename.split("/")))
     ]
     if sum(member.file_size for member in members) > MOST_UNPACKED_BYTES:
         raise UserError(f"it unpacks to more than the limit of {MOST_UNPACKED_BYTES // 2**30} GB")
     for member in members:
         name = PurePosixPath(path.as_posix(), member.filename.lstrip("/"))
-        yield Candidate(name, member.file_size, partial(_unpacked, archive, member, scratch / "member"))
+        on_disk = partial(_unpacked, archive, member, scratch / "member")
+        yield Candidate(name, member.file_size, on_disk, partial(archive.open, member))
 
 
 @contextmanager

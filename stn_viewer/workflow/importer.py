@@ -12,15 +12,13 @@ from psygnal import Signal
 from engine.imaging.geometry import Plane
 from stn_viewer.reading.measurer import Measurer
 from stn_viewer.reading.session import Place, ReadingSession
-from stn_viewer.studies.records import ImageEntry, Imported, Picture
+from stn_viewer.studies.records import CarryOn, ImageEntry, Imported, Picture
 from stn_viewer.studies.unpacking import are_views, is_collection, is_table
 from stn_viewer.tasks import Worker
 from stn_viewer.wording import counted
 
 if TYPE_CHECKING:  # the window shows before SQLAlchemy has been imported
     from stn_viewer.studies.intake import Intake
-
-CarryOn = Callable[[Imported], bool]
 
 _REPORT_EVERY_SECONDS = 0.4
 
@@ -33,7 +31,6 @@ class _Run:
 
 class Importer:
     table_offered = Signal(Path)
-    finished = Signal(Imported)
 
     def __init__(self, session: ReadingSession) -> None:
         self._session, self._station = session, session.station
@@ -112,7 +109,6 @@ class Importer:
                 session.fail("No images were found.")
             # Queued behind any opening, so that the last images cannot be missed.
             self._station.worker.run(bool, lambda _: self._station.studies_changed.emit(), session.fail)
-            self.finished.emit(result)
 
         def fail(message: str) -> None:
             self._runs.remove(run)

@@ -9,9 +9,9 @@ from engine.errors import UserError
 from engine.imaging.scan import Identity
 from stn_viewer.reading.session import ReadingSession
 from stn_viewer.studies.pacs.settings import PacsSettings, load_settings, save_settings
-from stn_viewer.studies.records import Imported
+from stn_viewer.studies.records import CarryOn, Imported
 from stn_viewer.tasks import Task, Worker
-from stn_viewer.workflow.importer import CarryOn, Importer
+from stn_viewer.workflow.importer import Importer
 
 if TYPE_CHECKING:
     from stn_viewer.studies.pacs.client import Pacs
