@@ -14,11 +14,12 @@ from PySide6.QtCore import QEventLoop, Qt, QTimer
 from PySide6.QtWidgets import QApplication
 
 from engine.assets import starter_folder
+from stn_viewer.reading.session import ReadingSession
+from stn_viewer.ui.kit.loop import QtLoop
 from stn_viewer.ui.kit.theme import apply_theme
-from stn_viewer.ui.model.client import ModelClient
-from stn_viewer.ui.reading.desk import Desk
 from stn_viewer.ui.reading.main_window import MainWindow
 from stn_viewer.workspace.workspace import Workspace
+from stn_viewer.workstation import Workstation
 
 
 def wait(condition: Callable[[], object]) -> None:
@@ -53,15 +54,15 @@ def open_window(home: Path) -> Iterator[MainWindow]:
     os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
     apply_theme(QApplication([]))
     with closing(Workspace(home)) as workspace:
-        window = MainWindow(desk := Desk(home, lambda: workspace, ModelClient()))
-        desk.start(starter_folder(), sys.exit)
+        window = MainWindow(ReadingSession(station := Workstation(home, lambda: workspace, QtLoop())))
+        station.start(lambda _: starter_folder(), sys.exit)
         window.showNormal()
         window.resize(1920, 1080)
         gc.freeze()  # as the app does once it has started
         try:
-            wait(lambda: desk.model.status.state in ("ready", "failed"))
-            if desk.model.status.state == "failed":
-                raise SystemExit(desk.model.status.text)
+            wait(lambda: station.model.status.state in ("ready", "failed"))
+            if station.model.status.state == "failed":
+                raise SystemExit(station.model.status.text)
             yield window
         finally:
             window.close()

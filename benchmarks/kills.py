@@ -18,47 +18,43 @@ from typing import NamedTuple
 
 from PySide6.QtWidgets import QApplication
 from scripted_read import Patients, steps
-from sqlalchemy import select
 
-from stn_viewer.reading.store import SNAPSHOT
-from stn_viewer.ui.model.client import ModelClient
-from stn_viewer.ui.reading.desk import Desk
+from stn_viewer.reading.read import Read
+from stn_viewer.reading.session import ReadingSession
+from stn_viewer.reading.store import ReadingStore
+from stn_viewer.ui.kit.loop import QtLoop
 from stn_viewer.ui.reading.main_window import MainWindow
 from stn_viewer.workspace.folders import SCRATCH_PREFIX
-from stn_viewer.workspace.tables.reading import ChangeRow
+from stn_viewer.workspace.verification import verify
 from stn_viewer.workspace.workspace import Workspace
+from stn_viewer.workstation import Workstation
 
-MOST_STEPS, LONGEST_DELAY_SECONDS = 24, 0.06  # a little over one study, and over one step
+MOST_STEPS, LONGEST_DELAY_SECONDS = 27, 0.06  # a little over one study, and over one step
 
 
 class Shown(NamedTuple):
     """What the window held when its status bar said "Saved"."""
 
     study_id: int
-    read_id: int
     revision: int
-    read: object
-    note: str
-    signed: str
-    addenda: list[str]
+    read: Read
+    documents: list[str]
 
 
 def read_until_killed(home: Path, patients: Patients, life: int, tell: Connection) -> None:
     os.environ["QT_QPA_PLATFORM"] = "offscreen"
     application = QApplication([])
     # The model is not started: suggestions are not edits, and it takes longer to start than a window lives here.
-    window = MainWindow(desk := Desk(home, partial(Workspace, home, "reader"), ModelClient()))
-    window.show()
+    session = ReadingSession(Workstation(home, partial(Workspace, home, "reader"), QtLoop()))
+    (window := MainWindow(session)).show()
 
     def note_saved() -> None:
-        study, opened = desk.study, desk.opened
-        assert study and opened
-        read = SNAPSHOT.dump_python(opened.read, mode="json")
-        report = study.notes.gland, str(study.signed and study.signed.signed_at), [each.text for each in study.addenda]
-        tell.send(Shown(study.summary.study_id, opened.read_id, opened.revision, read, *report))
+        study = session.study
+        assert study
+        tell.send(Shown(study.study_id, study.revision, study.read, [each.document for each in study.versions]))
 
-    desk.saved.connect(note_saved)
-    desk.problem.connect(lambda message: tell.send(RuntimeError(message)))
+    session.saved.connect(note_saved)
+    session.problem.connect(lambda message: tell.send(RuntimeError(message)))
     for number in itertools.count():
         views = patients.write(f"{life}-{number}")
         for doing, step in steps(window, views, random.Random(f"{life} {number}")):
@@ -91,18 +87,12 @@ def one_life(home: Path, patients: Patients, life: int, chance: random.Random) -
 
 
 def is_kept(workspace: Workspace, shown: Shown) -> bool:
-    """The disk may be one change ahead of the window, and never behind it."""
-    study = workspace.open(shown.study_id)
-    (nodule,) = study.nodules
-    with workspace._database.transaction() as session:
-        log = session.scalars(select(ChangeRow.after).filter_by(read_id=shown.read_id).order_by(ChangeRow.id)).all()
-    return (
-        nodule.revision >= shown.revision
-        and log[shown.revision - 1] == shown.read
-        and study.notes.gland.startswith(shown.note)
-        and shown.signed in ("None", str(study.signed and study.signed.signed_at))
-        and [each.text for each in study.addenda][: len(shown.addenda)] == shown.addenda
-    )
+    """Of the last state that a study showed. The disk may be one change ahead of it, and never behind."""
+    study = ReadingStore(workspace).open(shown.study_id)
+    signed = [each.document for each in study.versions][: len(shown.documents)] == shown.documents
+    if study.revision == shown.revision:
+        return signed and study.read == shown.read
+    return signed and study.revision == shown.revision + 1
 
 
 def main() -> None:
@@ -116,8 +106,8 @@ def main() -> None:
         for life in range(options.kills):
             doing, saved = one_life(home, patients, life, chance)
             with closing(Workspace(home, "reader")) as workspace:
-                tally["faults"] += len(workspace.verify().problems.found)
-                tally["lost"] += sum(not is_kept(workspace, shown) for shown in saved)
+                tally["faults"] += len(verify(workspace).problems.found)
+                tally["lost"] += sum(not is_kept(workspace, shown) for shown in {s.study_id: s for s in saved}.values())
             tally["scratch_left"] += len(list(home.rglob(f"{SCRATCH_PREFIX}*/")))
             tally.update({"kills": 1, f"killed_{doing}": 1, "saved": len(saved)})
     print(json.dumps(tally))

@@ -26,7 +26,7 @@ import builtins, os, sys
 importing, drawable = builtins.__import__, sys.argv.pop() == "drawable"
 def painted(canvas, _painter):
     if canvas.picture and (canvas.editable or not drawable):
-        canvas.window().desk.model.process.kill()  # or it would go on starting, during the next run
+        canvas.window().session.station.model.close()  # or it would go on starting, during the next run
         os._exit(0)
 def watching(name, *rest, **named):
     module = importing(name, *rest, **named)

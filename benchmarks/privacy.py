@@ -21,11 +21,10 @@ def read(folder: Path) -> None:
     views = Patients(folder / "in").write(NAME)
     (damaged := folder / "in" / f"{NAME}-cut.dcm").write_bytes(views[0].image.read_bytes()[:4000])
     with open_window(folder / "home") as window:
-        window.importer.open_paths([damaged])
+        window.studies.open_paths([damaged])
         wait(window.banner.isVisible)
         read_study(window, views, random.Random(0))
-        assert window.desk.study
-        window.reporter.export_to(window.desk.study, folder / "out")
+        window.report.reporting.export(folder / "out")
         wait(lambda: list(folder.glob("out/*/report.pdf")))
 
 

@@ -19,7 +19,8 @@ from engine.data.phantom.files import write_phantoms
 from engine.data.phantom.nodule import random_nodule
 from engine.data.sample import View
 from engine.imaging.geometry import Box, Plane
-from stn_viewer.ui.reading.desk import Desk
+from stn_viewer.reading.measurer import Measurer
+from stn_viewer.reading.session import ReadingSession
 from stn_viewer.ui.reading.main_window import MainWindow
 
 MOVES = 30
@@ -31,9 +32,9 @@ def time_bare_encoder() -> float:
     import timm
     import torch
 
-    from engine.models.encoder_spec import DEFAULT_ENCODER, ENCODERS
+    from engine.models.encoder_spec import ENCODERS
 
-    spec = ENCODERS[DEFAULT_ENCODER]
+    spec = ENCODERS["dinov2-small"]
     encoder = timm.create_model(spec.architecture, img_size=spec.side, num_classes=0).eval()
     with torch.no_grad():
         return statistics.median(
@@ -49,48 +50,47 @@ def enlarged(view: View, zoom: int) -> tuple[Path, Box]:
     return path, Box(*(edge * zoom for edge in view.box))
 
 
-def interval_in_a_long_drag(desk: Desk, box: Box) -> float:
+def interval_in_a_long_drag(session: ReadingSession, box: Box) -> float:
     """Milliseconds from one suggestion to the next, while the mouse reports a move 125 times a second."""
     steps, answered = count(), list[float]()
 
     def move() -> None:
-        view = replace(desk.read.views[Plane.TRANSVERSE], box=box.shifted(*divmod(next(steps), 20)))
-        desk.refresh((Plane.TRANSVERSE, view))
+        view = replace(session.finding.views[Plane.TRANSVERSE], box=box.shifted(*divmod(next(steps), 20)))
+        session.drag(Plane.TRANSVERSE, view)
 
     mouse = QTimer(interval=8, timerType=Qt.TimerType.PreciseTimer)
     mouse.timeout.connect(move)
-    desk.model.answered.connect(note := lambda *_: answered.append(time.perf_counter()))
+    session.suggester.changed.connect(note := lambda *_: answered.append(time.perf_counter()))
     mouse.start()
     wait(lambda: len(answered) > MOVES)
     mouse.stop()
-    desk.model.answered.disconnect(note)
+    session.suggester.changed.disconnect(note)
     return 1000 * statistics.median(later - earlier for earlier, later in pairwise(answered))
 
 
 def time_pair(window: MainWindow, pair: list[tuple[Path, Box]], bare: float) -> None:
-    desk = window.desk
+    session = window.session
 
     def to_suggestion(plane: Plane, box: Box, *, dragging: bool = False) -> float:
         def job() -> None:
-            view = replace(desk.read.views[plane], box=box)
-            desk.refresh((plane, view)) if dragging else desk.editor.set_box(plane, view)
-            wait(lambda: desk.suggester.is_current)
+            view = replace(session.finding.views[plane], box=box)
+            session.drag(plane, view) if dragging else Measurer(session).set_box(plane, view)
+            wait(lambda: session.suggester.is_current)
             QApplication.processEvents()  # paints it
-            assert desk.suggester.suggestion, desk.suggester.refusal
+            assert session.suggester.suggestion, session.suggester.refusal
 
         return milliseconds(job)
 
     heartbeat = Heartbeat()
-    before = desk.opened
-    window.importer.open_paths([path for path, _ in pair])
-    wait(lambda: desk.opened is not before and not any(pane.is_loading for pane in window.panes.values()))
+    window.studies.open_paths([path for path, _ in pair])
+    wait(lambda: not (session.is_opening or window.viewer.is_loading))
     QTest.qWait(10)  # nobody draws on an image before it is painted
     first = max(to_suggestion(plane, box) for plane, (_, box) in zip(Plane, pair, strict=True))
-    wait(lambda: all(pane.canvas.marks.outline for pane in window.panes.values()))
+    wait(lambda: all(pane.canvas.marks.outline for pane in window.viewer.panes.values()))
     boxes = (pair[0][1].shifted(n + 1, 0) for n in range(MOVES))
     moved = statistics.median(to_suggestion(Plane.TRANSVERSE, box, dragging=True) for box in boxes)
-    following = interval_in_a_long_drag(desk, pair[0][1])
-    desk.refresh()
+    following = interval_in_a_long_drag(session, pair[0][1])
+    session.refresh()
     stall = heartbeat.longest_stall_ms
     width, height = Image.open(pair[0][0]).size
     table_row(
@@ -108,7 +108,7 @@ def main() -> None:
         QTest.qWait(2000)  # as long as a reader takes to pick a study
         for zoom in ZOOMS:
             time_pair(window, [enlarged(view, zoom) for view in sample.views], bare)
-        app, model = resident_mb(), resident_mb(window.desk.model.process.processId())
+        app, model = resident_mb(), resident_mb(window.session.station.model.process_id)
         print(f"\nResident memory: app {app:.0f} MB + model {model:.0f} MB = {app + model:.0f} MB")
 
 

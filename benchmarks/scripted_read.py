@@ -15,10 +15,10 @@ from engine.data.phantom.nodule import random_nodule
 from engine.data.sample import View
 from engine.imaging.geometry import Plane
 from engine.tirads import Feature, Location
-from stn_viewer.reading.read import ReadView
-from stn_viewer.ui.kit.dialogs import Sheet
-from stn_viewer.ui.reading.main_window import MainWindow
 from stn_viewer.reading.box_editing import Grip
+from stn_viewer.reading.editor import Editor
+from stn_viewer.reading.measurer import Measurer
+from stn_viewer.ui.reading.main_window import MainWindow
 
 ANSWERS = dict(zip(Feature, ("solid", "hypoechoic", "wider_than_tall", "smooth", "macro"), strict=True))
 
@@ -27,7 +27,10 @@ class Patients:
     """One phantom's two views, under as many names as are asked for."""
 
     def __init__(self, folder: Path) -> None:
-        self._folder, self._views = folder, write_phantoms(folder / "seed", [random_nodule(1)])[0].views
+        self._folder, self._views = (
+            folder,
+            write_phantoms(folder / "seed", [replace(random_nodule(1), width_mm=12, depth_mm=8)])[0].views,
+        )
 
     def write(self, name: str) -> list[View]:
         written = [replace(view, image=self._folder / f"{name}-{view.plane}.dcm") for view in self._views]
@@ -40,42 +43,44 @@ class Patients:
 
 
 def steps(window: MainWindow, views: list[View], chance: random.Random) -> Iterator[tuple[str, Callable[[], object]]]:
-    """One study, from its files to an addendum. Each step must be run before the next is asked for."""
-    desk, editor, before = window.desk, window.desk.editor, window.desk.study
+    """One study, from its files to an amendment. Each step must be run before the next is asked for."""
+    session, reporting = window.session, window.report.reporting
+    editor, measurer = Editor(session), Measurer(session)
 
     def load() -> None:
-        window.importer.open_paths([view.image for view in views])
-        wait(lambda: desk.study is not before)
+        window.studies.open_paths([view.image for view in views])
+        wait(lambda: not session.is_opening)
 
     def sign() -> None:
-        window.reporter.sign()
-        next(each for each in window.findChildren(Sheet) if each.isVisible()).confirm.click()
+        review = reporting.review()
+        assert review
+        reporting.sign(review, review.to_confirm, "Seen again.")
 
     yield "importing", load
-    study = desk.study
-    assert study
     for plane, view in zip(Plane, views, strict=True):
-        yield "editing", partial(editor.set_box, plane, ReadView(desk.read.views[plane].image_id, 0, view.box))
-    nudge = partial(editor.nudge_box, Grip.WHOLE, 1, 0)
-    extras: list[list[Callable[[], object]]] = [[], [editor.undo, editor.redo], [nudge]]
+        yield "editing", partial(measurer.set_box, plane, replace(session.finding.views[plane], box=view.box))
+    nudge = partial(measurer.nudge_box, Grip.WHOLE, 1, 0)
+    extras: list[list[Callable[[], object]]] = [[], [session.undo, session.redo], [nudge]]
     for feature, value in chance.sample(list(ANSWERS.items()), len(ANSWERS)):
         yield "editing", partial(editor.choose, feature, value)
         for extra in chance.choice(extras):
             yield "editing", extra
     yield "editing", partial(editor.set_location, chance.choice(list(Location)))
-    yield "editing", partial(editor.type_sizes, "12 x 8 x 14")
+    yield "editing", measurer.confirm_estimates
     for length in range(1, 4):
-        yield "editing", partial(window.reporter.set_note, "gland", "Fine"[:length])
+        yield "editing", partial(reporting.type_section, "technique", "Fine"[:length])
     yield "signing", sign
-    yield "signing", partial(desk.save, partial(desk.workspace.reports.add_addendum, study, "Seen again."))
+    yield "signing", reporting.amend
+    yield "editing", partial(editor.choose, Feature.MARGIN, "ill_defined")
+    yield "signing", sign
 
 
 def read_study(window: MainWindow, views: list[View], chance: random.Random) -> None:
     """With a suggestion on screen before it is signed."""
-    desk = window.desk
+    session = window.session
     for doing, step in steps(window, views, chance):
-        if doing == "signing" and not desk.is_signed:
-            wait(lambda: desk.suggester.is_current)
-            assert desk.suggester.suggestion, desk.suggester.refusal
+        if doing == "signing":
+            wait(lambda: session.suggester.is_current)
+            assert session.suggester.suggestion, session.suggester.refusal
         step()
-    assert desk.study and desk.study.addenda
+    assert session.study and len(session.study.versions) == 2

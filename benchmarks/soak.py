@@ -28,10 +28,10 @@ def main() -> None:
         table_row("Studies", "App, MB", "Threads", "Handles", "Model, MB", "Threads", "Handles", "Qt objects")
         for number in range(1, studies + 1):
             read_study(window, patients.write(f"SOAK-{number}"), chance)
-            wait(lambda: not any(pane.is_loading for pane in window.panes.values()))
+            wait(lambda: not window.viewer.is_loading)
             QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)  # as the app's own event loop does
             if number % max(studies // 10, 1) == 0:
-                model, objects = window.desk.model.process.processId(), len(window.findChildren(QObject))
+                model, objects = window.session.station.model.process_id, len(window.findChildren(QObject))
                 table_row(str(number), *holdings(None), *holdings(model), str(objects))
 
 

@@ -1,7 +1,5 @@
 """A user who works through the sessions, with no Qt."""
 
-from datetime import UTC, datetime
-
 from support import altered_dicom
 
 from engine.imaging.geometry import Box, Plane
@@ -11,6 +9,7 @@ from stn_viewer.reading.finding import FindingView
 from stn_viewer.reading.history_editor import HistoryEditor
 from stn_viewer.reading.measurer import Measurer
 from stn_viewer.reading.session import Place, ReadingSession
+from stn_viewer.reporting.session import ReportSession
 from stn_viewer.studies.intake import Intake
 from stn_viewer.tasks import QueueLoop
 from stn_viewer.workstation import Workstation
@@ -31,7 +30,7 @@ class User:
         self.station = Workstation(workspace.home, lambda: workspace, self.loop)
         self.session = ReadingSession(self.station)
         self.editor, self.measurer = Editor(self.session), Measurer(self.session)
-        self.history = HistoryEditor(self.session)
+        self.history, self.reporting, self.reason = HistoryEditor(self.session), ReportSession(self.session), ""
         self.session.problem.connect(lambda text: self.problems.append(text))
         self.station.start(lambda _: None, self.problems.append)
         self.settle()
@@ -78,13 +77,15 @@ class User:
         self.session.answer(next(each for each in self.session.question.options if each.text.startswith(starting)))
 
     def sign(self):
-        """Whether it was signed."""
-        signed = self.session.save(lambda study: self.session.store.sign(study, "{}", datetime.now(UTC)))
+        """Whether it was signed. No doubt is confirmed."""
+        review = self.reporting.review()
+        signed = bool(review and self.reporting.sign(review, reason=self.reason))
         self.settle()
         return signed
 
     def amend(self, reason="On review."):
-        self.session.save(self.session.store.begin_amendment)
+        self.reason = reason
+        self.reporting.amend()
 
 
 def read_study(workspace, paths, *, sign=False):

@@ -50,7 +50,7 @@ def nodules(reader):
 
 
 def test_lobe_sizes_and_words_on_the_report_tab_are_not_answers(reader):
-    before, lobes = nodules(reader), reader.window.report.lobes
+    before, lobes = nodules(reader), reader.window.report.neck.lobes
     reader.press("Ctrl+3")
     reader.click(lobes[Location.RIGHT])
     reader.type("18 x 15 x 45")
@@ -131,7 +131,7 @@ def test_centimetres_are_put_to_the_reader_with_one_key_for_the_likely_meaning(r
     assert reader.session.finding.largest == Size(240)
 
     reader.press("Ctrl+3")
-    reader.click(reader.window.report.lobes[Location.LEFT])
+    reader.click(reader.window.report.neck.lobes[Location.LEFT])
     reader.type("1.6 x 1.4 x 4.3")
     reader.press("Return")
     reader.answer("16 x 14 x 43 mm")
