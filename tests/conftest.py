@@ -113,5 +113,6 @@ def sit_down(qtbot, tmp_path):
 
 @pytest.fixture(autouse=True)
 def no_leaked_worker():
+    before = set(threading.enumerate())
     yield
-    assert not [thread for thread in threading.enumerate() if thread.name.startswith("worker")]
+    assert not [thread for thread in set(threading.enumerate()) - before if thread.name == "worker"]

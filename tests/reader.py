@@ -47,6 +47,8 @@ class Reader:
         assert gate or started == ["ready"]
 
     def close(self):
+        for dialog in self.window.findChildren(QDialog):
+            dialog.close()
         if self.window.isVisible():
             self.window.close() or self.press("Esc") or self.window.close()
         self.station.close()

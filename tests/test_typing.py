@@ -37,7 +37,7 @@ def reader(sit_down, phantoms):
     reader.press("R", "F", "Y", "Z", "0", "J", "M")
     reader.type("12 x 8 x 14")
     reader.press("Return")
-    assert reader.session.finding.features == TR5
+    assert (reader.session.finding.features, reader.session.finding.largest) == (TR5, Size(140))
     return reader
 
 

@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 from engine.errors import UserError
+from engine.inference.suggestion import Suggestion
 from engine.tirads import DESCRIPTORS, Advice, Feature, Location
 from stn_viewer.reading.finding import NODE_FEATURES, Finding, Kind, OutsideScan, Pole, Presence, new_tracking_uid
 from stn_viewer.reading.neck import MOST_CHARACTERS
@@ -70,8 +71,19 @@ class Editor:
         seen = {*filter(None, self.session.finding.descriptors.get(NODE_FEATURES, "").split("+"))} ^ {str(feature)}
         self.answer(NODE_FEATURES, "+".join(sorted(seen)) or None)
 
+    @property
+    def suggestion(self) -> Suggestion | None:
+        """The model's, with the shape that the measured axes give, where they give one."""
+        suggestion, shape = self.session.suggester.suggestion, self.session.finding.measured_shape
+        if not (suggestion and shape):
+            return suggestion
+        points = DESCRIPTORS[Feature.SHAPE][shape].points
+        facts = {"value": shape, "points": points, "source": "box", "note": "from its sizes", "reliability": None}
+        measured = suggestion.features[Feature.SHAPE].model_copy(update=facts)
+        return suggestion.model_copy(update={"features": {**suggestion.features, Feature.SHAPE: measured}})
+
     def accept(self, feature: Feature) -> None:
-        suggestion = self.session.suggester.suggestion
+        suggestion = self.suggestion
         if not suggestion or not (value := suggestion.findings[feature]):
             self.session.problem.emit(f"There is no suggestion for {feature} to accept.")
         elif (descriptor := DESCRIPTORS[feature][value]).covers:
@@ -80,7 +92,7 @@ class Editor:
             self.edit(feature, lambda finding: finding.with_answer(feature, value, suggestion.model))
 
     def accept_all(self) -> None:
-        session, suggestion = self.session, self.session.suggester.suggestion
+        session, suggestion = self.session, self.suggestion
         if not (suggestion and session.suggester.is_current):
             session.problem.emit("There is no suggestion to accept yet.")
             return

@@ -9,7 +9,7 @@ from typing import Self
 
 from engine.assembly.records import Pole
 from engine.imaging.geometry import Box, Plane
-from engine.tirads import NO_FOCI, Advice, Feature, Findings, Location, Size, join_foci, parts
+from engine.tirads import NO_FOCI, Advice, Feature, Findings, Location, Size, join_foci, parts, shape_of
 from stn_viewer.reading.measurement import ACROSS, AXES, DOWN, Axis, Caliper, Measurement, SizeSource, by_axis
 
 NODE_LEVEL, NODE_FEATURES = "node_level", "node_features"  # keys of descriptors; the features are joined by +
@@ -104,6 +104,13 @@ class Finding:
     def largest(self) -> Size | None:
         """The longest line that was drawn or typed, along whichever axis."""
         return max((each.size for each in self.sizes), default=None)
+
+    @property
+    def measured_shape(self) -> str | None:
+        """By the transverse width and depth. Sides that round to the same millimetre leave it to the reader's eye."""
+        mm = {each.axis: each.size.reported_mm for each in self.sizes}
+        width, depth = mm.get(Axis.WIDTH), mm.get(Axis.DEPTH)
+        return None if width is None or depth is None or width == depth else shape_of(width, depth)
 
     def has_work_on(self, plane: Plane) -> bool:
         view = self.views.get(plane)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from engine.tirads import DESCRIPTORS, Advice, Feature, Location, counts_other_features, shape_of
+from engine.tirads import DESCRIPTORS, Advice, Feature, Location, counts_other_features
 from stn_viewer.reading.assessment import AssessedNodule, assess_nodules, sizing_of
 from stn_viewer.reading.finding import NODE_LEVEL, Finding, Kind, Presence
 from stn_viewer.reading.measurement import Axis, SizeSource, by_axis
@@ -31,6 +31,9 @@ class Check:
 def checks(study: OpenStudy) -> list[Check]:
     nodules = assess_nodules(study)
     found = [Check(Weight.BLOCKS, text) for text in _about_the_study(study)]
+    found += [Check(Weight.CONFIRM, text) for text in study.cautions]
+    if study.has_near_match:
+        found.append(Check(Weight.CONFIRM, "Another patient may be this one, and their earlier scans are not counted."))
     for key, finding in study.read.findings.items():
         title = study.title(finding)
         if finding.presence is Presence.SEEN:
@@ -56,6 +59,8 @@ def other_side(study: OpenStudy, finding: Finding) -> Location | None:
 
 
 def _about_the_study(study: OpenStudy) -> Iterator[str]:
+    if study.removed:
+        yield "It has been removed."
     if study.summary.status is Status.RECEIVING:
         yield "Its images are still arriving."
     for visit in study.awaited:
@@ -94,15 +99,13 @@ def _unfinished(nodule: AssessedNodule) -> Iterator[str]:
 
 
 def _shape_against_size(finding: Finding) -> str | None:
-    """Three points hang on it. Sides that round to the same millimetre leave it to the reader's eye."""
+    """Three points hang on it."""
+    features, measured = finding.features, finding.measured_shape
+    if not (features.shape and measured and counts_other_features(features.composition)) or measured == features.shape:
+        return None
     mm = {each.axis: each.size.reported_mm for each in finding.sizes}
-    width, depth, features = mm.get(Axis.WIDTH), mm.get(Axis.DEPTH), finding.features
-    if width is None or depth is None or not features.shape or not counts_other_features(features.composition):
-        return None
-    if width == depth or shape_of(width, depth) == features.shape:
-        return None
     shape = DESCRIPTORS[Feature.SHAPE][features.shape].phrase
-    return f"its shape is {shape}, but it is {width} mm wide and {depth} mm deep"
+    return f"its shape is {shape}, but it is {mm[Axis.WIDTH]} mm wide and {mm[Axis.DEPTH]} mm deep"
 
 
 def _against_its_history(study: OpenStudy, finding: Finding) -> Iterator[str]:

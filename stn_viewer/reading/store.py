@@ -16,7 +16,9 @@ from stn_viewer.reading.read import Change, ChangeKind, Read
 from stn_viewer.reading.signing import Weight, checks
 from stn_viewer.reading.study import OpenStudy, Signature, Version
 from stn_viewer.studies.filing import load_images, studies_of_patient, summary_of
-from stn_viewer.studies.records import ChangedElsewhere, ImageEntry, Status
+from stn_viewer.studies.notices import notices_of
+from stn_viewer.studies.patients import near_matches
+from stn_viewer.studies.records import ChangedElsewhere, ImageEntry, Purpose, Status
 from stn_viewer.workspace.people import log_event
 from stn_viewer.workspace.tables.reading import BiopsyRow, ChangeRow, ReadRow, ReportRow, SuggestionRow, report_hash
 from stn_viewer.workspace.tables.studies import ImageRow, StudyRow, ViewingRow
@@ -188,6 +190,9 @@ class ReadingStore:
             is_second_read=second_read,
             visits=rows.load_visits(session, others),
             other_studies=tuple(map(summary_of, rows.in_date_order(others))),
+            cautions=tuple(notice.text for notice in notices_of(session, own)),
+            has_near_match=bool(near_matches(session, own)),
+            removed=own.purpose == Purpose.REMOVED,
             viewed=set(session.scalars(viewed.where(ViewingRow.reader_id == user_id))),
         )
         if row := rows.read_row(session, study_id, user_id if second_read else None):
@@ -255,6 +260,8 @@ def _check_unchanged(shown: OpenStudy, now: OpenStudy) -> None:
         raise ChangedElsewhere("this patient's history has changed since the study was opened; look at it again")
     if now.images.keys() != shown.images.keys() or now.summary.status is Status.RECEIVING:
         raise ChangedElsewhere("this study's images have changed since it was opened; look at them again")
+    if now.removed or now.has_near_match > shown.has_near_match or not set(now.cautions) <= set(shown.cautions):
+        raise ChangedElsewhere("this study has been removed, or has a new notice; look at it again")
     if now.summary.identity != shown.summary.identity:
         raise ChangedElsewhere("this study's patient or date has changed since it was opened; look at it again")
 

@@ -67,6 +67,9 @@ class OpenStudy:
     biopsies: Mapping[int, tuple[RecordedBiopsy, ...]] = field(default_factory=dict)  # entered here, by finding
     visits: tuple[Visit, ...] = ()  # the oldest first
     other_studies: tuple[StudySummary, ...] = ()  # of this patient, read or not, the oldest first
+    cautions: tuple[str, ...] = ()  # about its identity, or how it arrived
+    has_near_match: bool = False  # another patient may be this one
+    removed: bool = False
     viewed: set[int] = field(default_factory=set)  # the images that this user has looked at
     pictures: dict[int, Picture] = field(default_factory=dict)  # the images that have been opened
     system: RiskSystem = ACR

@@ -15,7 +15,6 @@ _NUMERIC = r"\d{1,4}[-./]\d{1,2}[-./]\d{1,4}|\d{8}"
 _DAY, _MONTH = r"\d{1,2}(?:st|nd|rd|th)?", r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _WORDED = rf"{_DAY}\.?[- ]?{_MONTH}[-, ]*\d{{4}}|{_MONTH} {_DAY},? \d{{4}}"
 _DATE = re.compile(rf"(?<![\w.])(?:{_NUMERIC}|{_WORDED})(?!\d)", re.ASCII | re.IGNORECASE)
-_EARLIEST_YEAR = 1950
 
 
 @dataclass(frozen=True)
@@ -25,7 +24,7 @@ class TypedScan:
     level: str | None
 
 
-def possible_dates(text: str) -> tuple[date, ...]:
+def possible_dates(text: str, earliest_year: int = 1950) -> tuple[date, ...]:
     """Every past date that the text could mean, the one with the day first leading."""
     text = normalize("NFKC", text).strip()
     found = []
@@ -37,7 +36,7 @@ def possible_dates(text: str) -> tuple[date, ...]:
                 found.append(parser.parse(text, default=datetime(1, 1, 1), dayfirst=day_first).date())
     if not found:
         raise UserError(f"{text!r} is not a date; type one such as 2024-03-18 or 18 Mar 2024")
-    if not (past := tuple(dict.fromkeys(day for day in found if day.year >= _EARLIEST_YEAR and day <= date.today()))):
+    if not (past := tuple(dict.fromkeys(day for day in found if day.year >= earliest_year and day <= date.today()))):
         raise UserError(f"{found[0]} is in the future, or too long ago")
     return past
 

@@ -38,6 +38,7 @@ def launch(window: MainWindow, paths: Sequence[Path], model: Path | None, failed
 
     def open_something() -> None:
         session.busy.emit("")
+        window.studies.upkeep.start()
         if paths:
             window.studies.open_paths(paths)
         elif window.demo:

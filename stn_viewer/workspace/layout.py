@@ -8,11 +8,13 @@ DATABASE_FILE, TEAM_FILE = "workspace.sqlite3", "team.json"
 IMAGES_FOLDER, MODELS_FOLDER, BACKUPS_FOLDER = "images", "models", "backups"
 PACS_FILE, TRAINING_FILE = "pacs.json", "training.toml"
 WINDOW_FILE, QT_SETTINGS_FOLDER = "layout.ini", "qt"
-SETTINGS_FILES = (PACS_FILE, TRAINING_FILE)
+RIS_FILE, RECEIVER_FILE, WORDS_FILE = "ris.json", "receiver.toml", "words.toml"
+INCOMING_FOLDER = "incoming"
+SETTINGS_FILES = (PACS_FILE, TRAINING_FILE, RIS_FILE, RECEIVER_FILE, WORDS_FILE)
 OWN_NAMES = (
     *(DATABASE_FILE + suffix for suffix in ("", "-wal", "-shm")),
     *(TEAM_FILE, IMAGES_FOLDER, MODELS_FOLDER, BACKUPS_FOLDER, *SETTINGS_FILES, WINDOW_FILE),
-    *(QT_SETTINGS_FOLDER, "demo"),
+    *(QT_SETTINGS_FOLDER, INCOMING_FOLDER, "demo"),
 )
 
 

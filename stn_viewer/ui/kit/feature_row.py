@@ -6,6 +6,7 @@ from PySide6.QtWidgets import QGridLayout, QWidget
 
 from engine.inference.suggestion import FeatureSuggestion
 from engine.tirads import DESCRIPTORS, Feature, Findings, counts_other_features, meanings, parts
+from stn_viewer.reading.trust import reliability_text
 from stn_viewer.ui.kit.answer_keys import ACCEPT_KEYS, CHOICE_KEYS, FEATURE_TITLES, answer_name
 from stn_viewer.ui.kit.commands import Answering
 from stn_viewer.ui.kit.widgets import Chip, ElidedLabel, button, column, label, percent, points_text, row
@@ -35,7 +36,7 @@ class FeatureRow(QWidget):
         layout.addLayout(grid)
         self.setLayout(layout)
 
-    def present(self, findings: Findings, suggested: FeatureSuggestion | None) -> None:
+    def present(self, findings: Findings, suggested: FeatureSuggestion | None, labels: str = "") -> None:
         feature = self._feature
         answer = findings[feature]
         if feature is not Feature.COMPOSITION and not counts_other_features(findings.composition):
@@ -44,7 +45,7 @@ class FeatureRow(QWidget):
             self.points.setText(points_text(DESCRIPTORS[feature][answer].points) if answer else "")
         self.clear.setVisible(answer is not None)
         self.accept.setEnabled(bool(suggested and suggested.value and suggested.descriptor != answer))
-        self._present_trust(suggested)
+        self._present_trust(suggested, labels)
         answered = {part for meaning in meanings(feature, answer) for part in parts(meaning)} if answer else set()
         for value, chip in self.chips.items():
             chosen = value in answered
@@ -56,7 +57,7 @@ class FeatureRow(QWidget):
             probability = suggested.probabilities.get(name)
             is_suggested = name in parts(suggested.descriptor or "")
             if suggested.source == "box":
-                chip.present(chosen, is_suggested, verdict="from the box" if is_suggested else "")
+                chip.present(chosen, is_suggested, verdict="measured" if is_suggested else "")
             elif probability is None:
                 chip.present(chosen, verdict="not assessed")
             else:
@@ -64,14 +65,10 @@ class FeatureRow(QWidget):
                     chosen, is_suggested, probability, ("" if name == value else "either ") + percent(probability)
                 )
 
-    def _present_trust(self, suggested: FeatureSuggestion | None) -> None:
+    def _present_trust(self, suggested: FeatureSuggestion | None, labels: str) -> None:
         if measured := suggested and suggested.reliability:
             self.trust.setText(f"{measured.word} agreement, κ {measured.kappa:.2f}")
-            self.trust.setToolTip(
-                f"The model's agreement with the labels of {measured.cases} nodules that it had not trained on.\n"
-                f"Kappa is 0 for guessing and 1 for always agreeing. "
-                f"95% interval: {measured.interval[0]:.2f} to {measured.interval[1]:.2f}."
-            )
+            self.trust.setToolTip(reliability_text(measured, labels))
         else:
             self.trust.setText(suggested.note if suggested else "")
             self.trust.setToolTip(self.trust.text())

@@ -51,9 +51,11 @@ class FindingPanel(QWidget):
         self._show_features()
 
     def _show_features(self) -> None:
-        suggestion, features = self._session.suggester.suggestion, self._session.finding.features
+        suggestion, features = Editor(self._session).suggestion, self._session.finding.features
         for feature, feature_row in self.rows.items():
-            feature_row.present(features, suggestion.features[feature] if suggestion else None)
+            feature_row.present(
+                features, suggestion and suggestion.features[feature], suggestion.labels if suggestion else ""
+            )
 
     def _authors(self) -> str:
         """Who entered each value, where anyone else has."""

@@ -175,7 +175,8 @@ class HistoryPanel(QWidget):
     def _show_scans(self, study: OpenStudy, finding: Finding, nodule: AssessedNodule | None) -> None:
         session, own = self._session, study.visits_of(finding.lesion)
         choices = [*own[-1:], *(visit for visit in study.unlinked if visit.finding.kind is finding.kind)]
-        options: dict[object, str] = {None: "New: not seen before" if choices else "No earlier one has been read here"}
+        none = "Another patient may be this one: see above" if study.has_near_match else "No earlier one was read here"
+        options: dict[object, str] = {None: "New: not seen before" if choices else none}
         options |= {v.finding.lesion: visit_words(study, v, hidden=session.hides(v.signer)) for v in choices}
         self.prior.present(options, finding.lesion)
         self.prior.setEnabled(session.can_edit and finding.kind is not Kind.LOBE)

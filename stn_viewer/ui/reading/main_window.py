@@ -179,7 +179,9 @@ class MainWindow(QMainWindow):
         for index, card in enumerate((self.reader_card, self.model_card)):
             cards.setStretch(index, 1)
             card.setFixedHeight(_CARD_HEIGHT)  # or longer words would move the image under a drag
-        self._reading.setLayout(reading := column(self.patient, self.viewer, self.offers, spacing=4))
+        self._reading.setLayout(
+            reading := column(self.patient, self.studies.notices, self.viewer, self.offers, spacing=4)
+        )
         reading.setStretchFactor(self.viewer, 1)
         self._stage = QStackedWidget()
         self._stage.addWidget(self._welcome)

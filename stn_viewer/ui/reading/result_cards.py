@@ -12,7 +12,7 @@ from stn_viewer.reading.editor import Editor
 from stn_viewer.reading.finding import Finding, Kind, Presence
 from stn_viewer.reading.session import ReadingSession
 from stn_viewer.reading.study import OpenStudy
-from stn_viewer.reading.trust import LEAST_KAPPA, LEAST_PROBABILITY, pivotal_doubt
+from stn_viewer.reading.trust import LEAST_KAPPA, LEAST_PROBABILITY, pivotal_doubt, risk_text
 from stn_viewer.reporting.report import report_of
 from stn_viewer.ui.kit.widgets import (
     button,
@@ -188,6 +188,8 @@ class ModelCard(Card):
             warning = (
                 _UNFAMILIAR if suggestion.unfamiliar else pivotal_doubt(session.finding.features, suggestion, size)
             )
+            warning = f"{warning} {risk_text(suggestion)}".strip()
+        set_plain_tip(self.warning, warning)
         self.warning.setText(warning)
         self.warning.setVisible(bool(warning))
         self.why.setVisible(suggestion is not None)
