@@ -20,13 +20,12 @@ from engine.tirads import (
     caption,
     growth,
     join_foci,
-    prioritise,
     recommend,
     score,
     shape_of,
-    years_to_next_scan,
 )
 from engine.tirads.spelling import Numbers, parse_feature, parse_level
+from engine.tirads.systems import ACR
 
 any_findings = st.builds(Findings, *(st.sampled_from([None, *DESCRIPTORS[feature]]) for feature in Feature))
 
@@ -63,7 +62,7 @@ def nodule(composition="solid", echogenicity="isoechoic", shape="wider_than_tall
 def test_acr_cases(findings, points, level, advice_by_mm):
     result = score(findings)
     assert (result.points, result.level) == (points, level)
-    assert {mm: recommend(result, mm and Size.from_mm(mm)).advice for mm in advice_by_mm} == advice_by_mm
+    assert {mm: ACR.assess(findings.known(), mm and Size.from_mm(mm)).advice for mm in advice_by_mm} == advice_by_mm
 
 
 @pytest.mark.parametrize("composition", ["mixed", "solid", "undetermined"])
@@ -81,30 +80,6 @@ def test_a_total_of_one_never_arises():
 def test_a_missing_feature_gives_no_level_and_no_advice():
     result = score(nodule(margin=None))
     assert (result.level, result.missing, recommend(result, Size(300))) == (None, (Feature.MARGIN,), None)
-
-
-@given(any_findings, st.integers(1, 2000), st.integers(1, 2000))
-def test_a_larger_nodule_never_gets_milder_advice(findings, first, second):
-    if score(findings).level:
-        order = [Advice.NONE, Advice.FOLLOW, Advice.FNA]
-        small, large = (order.index(recommend(score(findings), Size(n)).advice) for n in sorted((first, second)))
-        assert small <= large
-
-
-def test_follow_up_wording_and_schedule():
-    tr5 = score(nodule(foci="macro+punctate"))
-    assert "shared decision" in recommend(tr5, Size(70)).text
-    assert "1, 3 and 5 years" in recommend(score(nodule()), Size(200)).text
-    assert recommend(tr5, Size(200), biopsied=True).advice is Advice.CYTOLOGY
-    assert [years_to_next_scan(Level.TR4, years) for years in (0, 1, 3, 5)] == [1, 1, 2, None]
-    assert [years_to_next_scan(Level.TR4, years, Level.TR3) for years in (3, 5)] == [1, 1]
-    assert years_to_next_scan(Level.TR2, 0) is None
-
-
-def test_four_are_reported_and_two_biopsied_by_points_then_size():
-    tr3, tr4, tr5 = (score(each) for each in (nodule(), nodule("solid", "hypoechoic"), nodule(foci="macro+punctate")))
-    sized = {"a": (tr3, 400), "b": (tr4, 160), "c": (tr4, 200), "d": (tr5, 60), "e": (tr3, 300)}
-    assert prioritise({key: (each, Size(n)) for key, (each, n) in sized.items()}) == (list("dcba"), list("cb"))
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,6 @@
 """The rules for thyroid nodules, in pure Python: ACR's lexicon, the risk systems, sizes and follow-up."""
 
-from engine.tirads.advice import Advice, Recommendation, prioritise, rank, recommend, years_to_next_scan
+from engine.tirads.advice import Advice
 from engine.tirads.caption import caption
 from engine.tirads.descriptors import (
     DESCRIPTORS,
@@ -16,10 +16,11 @@ from engine.tirads.descriptors import (
 from engine.tirads.growth import Growth, growth
 from engine.tirads.scoring import Level, Score, counts_other_features, level_of, score
 from engine.tirads.size import Size, shape_of, volume_ml
+from engine.tirads.systems.acr import recommend
 from engine.tirads.typed_sizes import parse_sizes
 
 # Recorded in signed reports. Raise it whenever a level or advice could change.
-RULES_VERSION = "ACR TI-RADS 2017, rules 1"
+RULES_VERSION = "rules 2"
 
 __all__ = [
     "DESCRIPTORS",
@@ -31,7 +32,6 @@ __all__ = [
     "Growth",
     "Level",
     "Location",
-    "Recommendation",
     "Score",
     "Size",
     "caption",
@@ -43,11 +43,8 @@ __all__ = [
     "meanings",
     "parse_sizes",
     "parts",
-    "prioritise",
-    "rank",
     "recommend",
     "score",
     "shape_of",
     "volume_ml",
-    "years_to_next_scan",
 ]

@@ -94,7 +94,7 @@ def compose(study: OpenStudy, settings: ReportSettings) -> Draft:
         summary.append("No suspicious lymph node.")
     pressing = [text for text, abnormal in surroundings if abnormal]
     gland = Line(" ".join([*summary, *pressing]), Urgency.NECK if pressing else Urgency.GLAND)
-    lines = [line for line in in_order([*in_the_gland, *beside_it, gland]) if line.text]
+    lines = [line for line in in_order([*beside_it, *in_the_gland, gland]) if line.text]
     parts["impression"] = _section(read.neck, "impression", [line.text for line in lines])
     if_empty = _if_empty(study, [*typed, *(Line(each, Urgency.REMARK) for each in _own_findings(parts["impression"]))])
 

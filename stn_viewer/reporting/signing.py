@@ -80,7 +80,7 @@ def _of_the_gland(study: OpenStudy) -> Iterator[Check]:
 def _of_the_words(draft: Draft) -> Iterator[Check]:
     if not draft.parts["impression"].text.strip() and not draft.omitted:
         yield Check(Weight.BLOCKS, "The impression is empty.")
-    levels = " ".join(part.generated for part in draft.parts.values())
+    levels = draft.parts["nodules"].generated
     for part in draft.parts.values():
         for own in part.own:
             other_levels = [level for level in re.findall(r"\bTR[1-5]\b", own) if level not in levels]

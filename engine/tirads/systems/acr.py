@@ -1,10 +1,13 @@
 """ACR TI-RADS (Tessler et al., J Am Coll Radiol 2017), and AI TI-RADS, which gives its features other points."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
+from engine.tirads.advice import Advice, Schedule, Thresholds
 from engine.tirads.descriptors import DESCRIPTORS, Feature
-from engine.tirads.scoring import Level, counts_other_features, level_of
-from engine.tirads.systems.base import Appearance, Category, RiskSystem, Schedule, Thresholds, Verdict
+from engine.tirads.scoring import Level, Score, counts_other_features, level_of
+from engine.tirads.size import Size
+from engine.tirads.systems.base import Appearance, Category, RiskSystem, Verdict
 
 
 def _category(level: Level, risk: str, fna: int | None = None, follow: int | None = None, *years: int) -> Category:
@@ -41,6 +44,18 @@ def _classify(nodule: Appearance) -> Verdict:
 
 
 ACR = RiskSystem("acr", "ACR TI-RADS", tuple(_ACR.values()), _classify, acr_lexicon=True, most_biopsied=2)
+
+
+class Recommendation(NamedTuple):
+    advice: Advice
+
+
+def recommend(score: Score, size: Size | None) -> Recommendation | None:
+    """By ACR's score and the largest diameter alone. None while features are missing."""
+    if score.conflict:
+        return Recommendation(Advice.CONFLICT)
+    return Recommendation(_ACR[score.level].thresholds.advice(size)) if score.level else None
+
 
 # Wildman-Tobriner et al., Radiology 2019. Every other descriptor scores nothing.
 _AI_POINTS = {

@@ -1,7 +1,8 @@
 """The sonographic patterns of the ATA's 2015 guideline (Haugen et al., Thyroid 2016, Table 6)."""
 
+from engine.tirads.advice import Schedule, Thresholds
 from engine.tirads.systems.acr import ACR
-from engine.tirads.systems.base import Appearance, Category, RiskSystem, Schedule, Thresholds, Verdict
+from engine.tirads.systems.base import Appearance, Category, RiskSystem, Verdict
 from engine.tirads.systems.questions import ECCENTRIC, EXTRUSION, MICRO, PURE
 from engine.tirads.systems.signs import microcalcified, partly_cystic, pure_cyst
 

@@ -1,52 +1,16 @@
 """What every risk system shares: the assessment that it gives, and how descriptors reach its rules."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import product
 
-from engine.tirads.advice import Advice
+from engine.tirads.advice import Advice, Schedule, Thresholds
 from engine.tirads.descriptors import Feature, Findings, meanings, parts
 from engine.tirads.scoring import counts_other_features, score
 from engine.tirads.size import Size
 from engine.tirads.systems.questions import NO, YES, Question
 
 NOT_CLASSIFIABLE = "NC"
-
-
-@dataclass(frozen=True)
-class Thresholds:
-    """The smallest reported size, in whole millimetres, for each advice. A guideline's ">10" is 11."""
-
-    fna: int | None = None
-    consider: int | None = None
-    follow: int | None = None
-
-    def _steps(self) -> list[tuple[Advice, int]]:
-        steps = ((Advice.FNA, self.fna), (Advice.CONSIDER, self.consider), (Advice.FOLLOW, self.follow))
-        return [(advice, mm) for advice, mm in steps if mm is not None]
-
-    def advice(self, size: Size | None) -> Advice:
-        if size is None and any(mm for _, mm in self._steps()):
-            return Advice.SIZE_NEEDED
-        reported = size.reported_mm if size else 0
-        return next((advice for advice, mm in self._steps() if reported >= mm), Advice.NONE)
-
-    def __str__(self) -> str:
-        names = {Advice.FNA: "FNA", Advice.CONSIDER: "consider FNA", Advice.FOLLOW: "follow-up"}
-        steps = [f"{names[advice]} {f'from {mm} mm' if mm else 'at any size'}" for advice, mm in self._steps()]
-        return ", ".join(reversed(steps)) or "no FNA or follow-up at any size"
-
-
-@dataclass(frozen=True)
-class Schedule:
-    """When a stable nodule is scanned again. With neither field, the guideline names no interval."""
-
-    months: tuple[int, ...] = ()  # counted from the first scan
-    then_every: int | None = None
-
-    @property
-    def ends(self) -> bool:
-        return bool(self.months) and self.then_every is None
 
 
 @dataclass(frozen=True)
@@ -57,8 +21,8 @@ class Category:
     meaning: str  # an adjective for "nodule": "moderately suspicious"
     rank: int  # of suspicion: 1 benign to 5 high, in every system. Only C-TIRADS goes on to 6
     risk: str = ""  # the published rate of cancer, which is not one patient's probability
-    thresholds: Thresholds = Thresholds()
-    schedule: Schedule = Schedule()
+    thresholds: Thresholds = field(default_factory=Thresholds)
+    schedule: Schedule = field(default_factory=Schedule)
 
     @property
     def suspicious(self) -> bool:

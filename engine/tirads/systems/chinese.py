@@ -1,7 +1,8 @@
 """C-TIRADS 2020 (Zhou et al., Endocrine 2020). It names no interval for follow-up."""
 
+from engine.tirads.advice import Thresholds
 from engine.tirads.systems.acr import ACR
-from engine.tirads.systems.base import Appearance, Category, RiskSystem, Thresholds, Verdict
+from engine.tirads.systems.base import Appearance, Category, RiskSystem, Verdict
 from engine.tirads.systems.questions import CYSTS, LONG, MICRO, NEAR_OR_MULTIFOCAL
 from engine.tirads.systems.signs import microcalcified, wholly_solid
 

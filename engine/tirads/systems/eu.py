@@ -1,7 +1,8 @@
 """EU-TIRADS (Russ et al., Eur Thyroid J 2017), with the intervals of the ETA's 2023 guideline."""
 
+from engine.tirads.advice import Schedule, Thresholds
 from engine.tirads.systems.acr import ACR
-from engine.tirads.systems.base import Appearance, Category, RiskSystem, Schedule, Thresholds, Verdict
+from engine.tirads.systems.base import Appearance, Category, RiskSystem, Verdict
 from engine.tirads.systems.questions import IRREGULAR, LONG_OR_ROUND, MICRO, PATCH, PURE, WHOLE
 from engine.tirads.systems.signs import irregular, microcalcified, pure_cyst
 

@@ -1,8 +1,9 @@
 """K-TIRADS 2021 (Ha et al., Korean J Radiol 2021)."""
 
+from engine.tirads.advice import Schedule, Thresholds
 from engine.tirads.descriptors import Feature
 from engine.tirads.systems.acr import ACR
-from engine.tirads.systems.base import Appearance, Category, RiskSystem, Schedule, Thresholds, Verdict
+from engine.tirads.systems.base import Appearance, Category, RiskSystem, Verdict
 from engine.tirads.systems.questions import CALCIFIED, CYSTS, FLUID, IRREGULAR, NEAR_NERVE, PURE
 from engine.tirads.systems.signs import irregular, pure_cyst, wholly_solid
 

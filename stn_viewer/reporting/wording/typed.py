@@ -15,11 +15,12 @@ _CLAUSE_END = re.compile(
     r"[;:,(]| - |\b(?:but|however|although|though|whereas|while|except|apart from|other than|besides|and|with)\b", re.I
 )
 _DENIAL = re.compile(r"\s*(?:there (?:is|are) )?no\b", re.IGNORECASE)
-# "No change in the metastasis" denies nothing.
+_PREPOSITION = r"\b(?:in|within|inside|at|on|to|from|around|beside|near|behind|than)\b"
+# "No change in the metastasis" and "no flow within a mass" deny neither.
 _FALSE_DENIAL = re.compile(
     r"\b(?:change|growth|increase|decrease|reduction|progress|regress|improve|response|resolution|longer|doubt"
     r"|larger|smaller|known|normal|hilum|benign|exclu|rule)"
-    rf"|\b(?:the|this|these|its)\s+(?:\S+\s+){{0,4}}\S*(?:{_WORRYING.pattern})",
+    rf"|(?:{_PREPOSITION}|\b(?:the|this|these|its)\b|\d).*(?:{_WORRYING.pattern})",
     re.IGNORECASE,
 )
 _NORMAL = re.compile(r"\b(?:normal|unremarkable|benign|reactive|homogeneous|patent|intact|clear)\b", re.IGNORECASE)
@@ -59,14 +60,21 @@ def own_sentences(text: str, generated: str) -> list[str]:
 def is_reassuring(sentence: str) -> bool:
     """True only of plain denials and plain normals. What this cannot read counts as a finding."""
     clauses = [clause for clause in _CLAUSE_END.split(sentence) if re.search(r"\w", clause)]
-    is_list = len(clauses) == sentence.count(",") + 1 and re.search(r"\bor\b", clauses[-1]) if clauses else False
-    if is_list and not any(re.search(r"\d|\b(?:an?|is|are|one)\b", clause, re.IGNORECASE) for clause in clauses[1:]):
-        clauses = [sentence]  # "No mass, node or collection"
+    if _is_one_denial(sentence, clauses):
+        clauses = [sentence]
     return all(_denies(clause) or _is_normal(clause) for clause in clauses)
 
 
 def worrying_words(sentence: str) -> list[str]:
     return [] if is_reassuring(sentence) else [word.lower() for word in _WORRYING.findall(sentence)]
+
+
+def _is_one_denial(sentence: str, clauses: list[str]) -> bool:
+    """As in "No mass, node or collection", where the clauses are only the items of a list."""
+    if len(clauses) != sentence.count(",") + 1 or not (last := re.match(r"(.*?)\bor\b", clauses[-1])):
+        return False
+    items = " ".join([*clauses[1:-1], last[1]])
+    return not re.search(rf"\d|\b(?:an?|is|are|one)\b|{_PREPOSITION}", items, re.IGNORECASE)
 
 
 def _denies(clause: str) -> bool:
