@@ -14,7 +14,7 @@ from engine.data.phantom.render import PhantomView, render
 from engine.imaging.geometry import Plane
 from engine.tirads import Findings, Location, Size
 from stn_viewer.reading.finding import NODE_FEATURES, NODE_LEVEL, Finding, FindingView, Kind, Presence
-from stn_viewer.reading.neck import Neck
+from stn_viewer.reading.neck import Neck, Words
 from stn_viewer.reading.read import Read
 from stn_viewer.reading.store import ReadingStore
 from stn_viewer.reading.study import OpenStudy
@@ -38,7 +38,6 @@ class _Lesion:
     phantom: PhantomNodule
     pole: Pole | None = None
     node: Mapping[str, str] | None = None  # its descriptors, if it stands for a lymph node
-    note: str = ""
 
 
 @dataclass(frozen=True)
@@ -52,6 +51,7 @@ class _Study:
     cine: bool = False
     signed: bool = True
     answers: Mapping[str, str] = field(default_factory=dict)
+    typed: str = ""  # after the impression's first line
     lobes: Mapping[Location, _Millimetres | None] = field(default_factory=dict)  # None for one that was removed
 
 
@@ -70,7 +70,6 @@ _UNSEEN = _lesion("solid isoechoic ill_defined none", _RIGHT, None, (1.0, 0.6, 1
 _NODE = replace(
     _lesion("mixed hypoechoic smooth punctate", _LEFT, None, (12.0, 9.4, 16.2), 7),
     node={NODE_LEVEL: "IV", NODE_FEATURES: "cystic_change+echogenic_foci"},
-    note="Ultrasound-guided FNA, with thyroglobulin in the washout, is recommended.",
 )
 _GOITRE = (
     _lesion("solid isoechoic smooth none", _RIGHT, Pole.LOWER, (21.0, 16.2, 27.4), 11),
@@ -112,7 +111,14 @@ _STUDIES = (
         answers={PATTERN: "goitre", NODES: NODES_SURVEYED, RETROSTERNAL: "right", TRACHEA: "left"},
         lobes={_RIGHT: (31, 29, 68), _LEFT: (27, 24, 61), _ISTHMUS: (9,)},
     ),
-    _Study(6, "20251203", "Rising thyroglobulin after thyroidectomy", [_NODE], lobes=dict.fromkeys(Location)),
+    _Study(
+        6,
+        "20251203",
+        "Rising thyroglobulin after thyroidectomy",
+        [_NODE],
+        lobes=dict.fromkeys(Location),
+        typed="Ultrasound-guided FNA, with thyroglobulin in the washout, is recommended.",
+    ),
     _Study(7, "20240502", "Nodule found on carotid ultrasound", [_BEFORE], answers=_NORMAL, lobes=_LOBES),
     _Study(7, "20251204", "Follow-up of a left nodule", [_GROWN], answers=_NORMAL, lobes=_LOBES),
     _Study(3, "20260105", "Neck swelling", [_CYST], boxed=False, signed=False),
@@ -142,10 +148,17 @@ def _add(workspace: Workspace, plan: _Study) -> int:
     if (plan.boxed or plan.signed) and workspace.user.may(Permission.SIGN):
         store.edit(study, "the demo's findings", _read(study, plan, views))
         if plan.signed:
-            study = store.open(study.study_id)
-            report = signed_report(study, compose(study, _SETTINGS), _SETTINGS, workspace.user.name, "", ())
-            store.sign(study, report.to_json(), report.signed_at, report.due)
+            _sign(store, store.open(study.study_id), plan, workspace.user.name)
     return study.study_id
+
+
+def _sign(store: ReadingStore, study: OpenStudy, plan: _Study, signer: str) -> None:
+    if plan.typed:
+        generated = compose(study, _SETTINGS).parts["impression"].generated
+        words = {"impression": Words(generated.replace("\n", f" {plan.typed}\n", 1), generated)}
+        store.edit(study, "typing in impression", replace(study.read, neck=replace(study.read.neck, words=words)))
+    report = signed_report(study, compose(study, _SETTINGS), _SETTINGS, signer, "", ())
+    store.sign(study, report.to_json(), report.signed_at, report.due)
 
 
 def _import(workspace: Workspace, plan: _Study, views: Sequence[Sequence[PhantomView]]) -> int:
@@ -187,7 +200,6 @@ def _read(study: OpenStudy, plan: _Study, views: Sequence[Sequence[PhantomView]]
         if plan.signed:
             features = {str(feature): value for feature, value in phantom.findings.known().items()}
             finding = replace(finding, descriptors=lesion.node or features, location=phantom.location, pole=lesion.pole)
-            finding = replace(finding, note=lesion.note)
             finding = _measured(finding, (phantom.width_mm, phantom.depth_mm, phantom.length_mm))
         findings.append(finding)
     for location, millimetres in plan.lobes.items():

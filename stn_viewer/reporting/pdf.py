@@ -12,17 +12,17 @@ from stn_viewer.reporting.qt_images import as_qimage
 from stn_viewer.reporting.report import ADDENDUM, AMENDMENT, IMPRESSION, TITLE, ReportedLesion, Section, SignedReport
 
 _DOTS_AN_INCH = 96  # so that a pixel in the HTML is a dot
-_FOOTER, _KEY_IMAGE, _DIAGRAM = 26, (318, 250), 120
+_FOOTER, _KEY_IMAGE, _DIAGRAM = 26, (318, 250), 110
 _FIRST = (AMENDMENT, ADDENDUM, IMPRESSION)
 _SMALL = "small"
 _STYLE = """
 body { font-size: 12px; color: #111 }
-h1 { font-size: 18px; margin-top: 4px; margin-bottom: 4px }
-h2 { font-size: 13px; margin-top: 9px; margin-bottom: 2px }
-p { margin: 2px 0; white-space: pre-wrap }
+p { margin: 3px 0; white-space: pre-wrap }
+.title { font-size: 19px; font-weight: bold }
+.heading { font-size: 13px; font-weight: bold; margin-top: 9px }
 th { background-color: #eef0f3; text-align: left }
 .site { font-size: 15px; font-weight: bold }
-.small { font-size: 11px }
+.small { font-size: 11px; margin: 1px 0 }
 """
 
 
@@ -70,12 +70,12 @@ def _paragraphs(lines: Iterable[str], style: str = "") -> str:
 
 
 def _section(section: Section) -> str:
-    return f"<h2>{escape(section.heading)}</h2>{_paragraphs(section.lines)}"
+    return _paragraphs([section.heading], "heading") + _paragraphs(section.lines)
 
 
 def _boxed(section: Section) -> str:
     colour = "#eef3fa" if section.heading == IMPRESSION else "#fff1d6"
-    heading = f'<h2 style="margin-top: 0">{escape(section.heading)}</h2>'
+    heading = f'<p class="heading" style="margin-top: 0">{escape(section.heading)}</p>'
     cell = f'<td bgcolor="{colour}">{heading}{_paragraphs(section.lines)}</td>'
     return f'<table width="100%" cellpadding="7" cellspacing="0" style="margin-top: 6px"><tr>{cell}</tr></table>'
 
@@ -118,14 +118,16 @@ def _laid_out(document: Document) -> QTextDocument:
         cells.append(f'<td width="50%"><p>{image}</p>{_paragraphs([key.title])}</td>')
     # Six images fill a page, and a table row would otherwise split from its caption.
     gallery = "".join(
-        ('<h2 style="page-break-before: always">Key images</h2>' if start % 6 == 0 else "")
+        ('<p class="heading" style="page-break-before: always">Key images</p>' if start % 6 == 0 else "")
         + f'<table width="100%" cellpadding="4"><tr>{"".join(cells[start : start + 2])}</tr></table>'
         for start in range(0, len(cells), 2)
     )
     site, address = report.letterhead[:1], report.letterhead[1:]
     letterhead = f"{_paragraphs(site, 'site')}{_paragraphs(address, _SMALL)}<hr>" if site else ""
     figure = embedded("diagram", _diagram(report), (_DIAGRAM, _DIAGRAM))
-    heading = f"<h1>{TITLE}</h1>{_paragraphs(report.header)}"
+    half = (len(report.header) + 1) // 2
+    facts = "".join(f"<td>{_paragraphs(lines, _SMALL)}</td>" for lines in (report.header[:half], report.header[half:]))
+    heading = f'{_paragraphs([TITLE], "title")}<table width="100%"><tr>{facts}</tr></table>'
     top = f'<table width="100%"><tr><td>{heading}</td><td width="{_DIAGRAM}" align="right">{figure}</td></tr></table>'
     first = "".join(_boxed(each) for heading in _FIRST for each in report.sections if each.heading == heading)
     rest = "".join(_section(each) for each in report.sections if each.heading not in _FIRST)

@@ -4,8 +4,10 @@ from sqlalchemy import func, select
 
 from engine.errors import located
 from stn_viewer.reporting.settings import ReportSettings, checked_settings
+from stn_viewer.studies.records import Purpose
 from stn_viewer.workspace.tables.base import EventRow
 from stn_viewer.workspace.tables.reading import ReadRow, ReportRow
+from stn_viewer.workspace.tables.studies import StudyRow
 from stn_viewer.workspace.users import Permission
 from stn_viewer.workspace.workspace import Workspace
 
@@ -27,7 +29,14 @@ def save_settings(workspace: Workspace, settings: ReportSettings) -> None:
 
 
 def reports_in_force(workspace: Workspace) -> list[tuple[int, int]]:
-    """The id of each read's latest version, with that of its study."""
-    query = select(func.max(ReportRow.id), ReadRow.study_id).join(ReadRow).group_by(ReadRow.id, ReadRow.study_id)
+    """The id of each read's latest version, with that of its study. Removed studies are left out."""
+    query = (
+        select(func.max(ReportRow.id), ReadRow.study_id)
+        .select_from(ReportRow)
+        .join(ReadRow)
+        .join(StudyRow)
+        .where(StudyRow.purpose != Purpose.REMOVED.value)
+        .group_by(ReadRow.id, ReadRow.study_id)
+    )
     with workspace.transaction() as session:
         return sorted((report_id, study_id) for report_id, study_id in session.execute(query))
