@@ -21,13 +21,12 @@ from engine.data.splits import Trial
 from engine.data.survey import Survey, survey_labelled
 from engine.imaging.crop import Frame
 from engine.imaging.formats.files import open_scan
-from engine.models.device import best_device
-from engine.training.inputs import jittered
-from engine.training.job import Job, prepare_job, pretrained_encoder
-from engine.training.learner import Learner
-from engine.training.loop import fit_network
+from engine.training.classifier.job import Job, prepare_job, pretrained_encoder
+from engine.training.classifier.learner import Learner
+from engine.training.classifier.loop import fit_network
+from engine.training.examples.inputs import jittered
 from engine.training.presets import PRESETS
-from engine.training.processes import Processes
+from engine.training.processes import Processes, best_device
 from engine.training.recipe import Recipe
 from engine.training.run import splits_for
 from engine.training.settings import build_recipe

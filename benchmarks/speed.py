@@ -5,7 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-PARTS = ("networks", "gpu", "reading", "launch", "study", "annotating", "fine_tuning", "growth")
+PARTS = ("networks", "model_cost", "gpu", "reading", "launch", "study", "annotating", "fine_tuning", "growth")
 
 
 def main() -> None:

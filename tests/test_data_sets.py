@@ -77,10 +77,11 @@ def mixed(singles, tmp_path_factory):
         for n, each in enumerate(singles[:20])
     ]
     outcomes = [unlabelled(each, outcome=list(Outcome)[number % 2]) for number, each in enumerate(singles[34:54])]
+    nothing = replace(singles[56].views[0], box=None, outline=(), no_nodule=True)
     further = [
         Dataset(bright, "bright", terms="For research."),
         Dataset(outcomes, "outcomes"),
-        Dataset(list(map(unlabelled, singles[54:57])), "boxes"),
+        Dataset([*map(unlabelled, singles[54:56]), unlabelled(singles[56], views=(nothing,))], "boxes"),
     ]
     sources = Sources(
         further=further,
@@ -122,7 +123,7 @@ def test_the_finder_learns_from_every_set_and_never_from_what_tests_it(mixed, si
     )
     roles = dict(line.split(",") for line in (folder / "splits.csv").read_text().splitlines())
     assert seen[:20].tolist() == [roles[each.id] == "train" for each in main]
-    assert (seen[20:23].any(), seen[23:].any()) == (True, False)
+    assert (seen[20:23].all(), seen[23:].any()) == (True, False)
     assert json.loads((folder / "metrics.json").read_text())["tests"][0]["nodules"] == 3
 
 

@@ -25,9 +25,9 @@ from engine.inference.heat import heat_maps
 from engine.inference.predictor import Predictor
 from engine.inference.suggestion import Proposal
 from engine.model_folder.manifest import seen_images
+from engine.training.examples.record_file import RecordFile
 from engine.training.finder import examples, fitting
 from engine.training.finder.contour import traced_in
-from engine.training.record_file import RecordFile
 
 
 def saved(pixels, path):

@@ -15,12 +15,12 @@ from engine.models import text
 from engine.models.architecture import Architecture
 from engine.models.text import embed_captions
 from engine.tirads import Findings, caption
-from engine.training import ensembling, loop
-from engine.training.alignment import Alignment
-from engine.training.corpus import Corpus
-from engine.training.cross_validation import run_trials
-from engine.training.inputs import InputFile
-from engine.training.job import Job
+from engine.training.classifier import ensembling, loop
+from engine.training.classifier.alignment import Alignment
+from engine.training.classifier.cross_validation import run_trials
+from engine.training.classifier.job import Job
+from engine.training.examples.corpus import Corpus
+from engine.training.examples.inputs import InputFile
 from engine.training.presets import PRESETS, suited_to
 from engine.training.processes import Processes
 from engine.training.recipe import Recipe

@@ -13,7 +13,7 @@ from engine.models.cmcnet import CMCNet, Views
 from engine.models.heads import Heads
 from engine.models.losses import cmc_loss, consistency_loss, focal_loss, info_nce, text_centres
 from engine.tirads import Feature, Findings, choices, score
-from engine.training.alignment import Alignment
+from engine.training.classifier.alignment import Alignment
 from engine.training.recipe import Recipe
 
 TINY = Architecture(token_width=8, statistics=False, text_width=4)

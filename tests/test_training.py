@@ -25,12 +25,11 @@ from engine.imaging.suitability import Unsuitable
 from engine.inference.predictor import Predictor
 from engine.model_folder.held_out import read_held_out
 from engine.model_folder.manifest import read_manifest, seen_images
-from engine.models.device import best_device
 from engine.models.encoder_spec import encoder_named
 from engine.models.hub import fetch_weights
-from engine.training.inputs import jittered
+from engine.training.examples.inputs import jittered
 from engine.training.presets import PRESETS
-from engine.training.processes import Processes
+from engine.training.processes import Processes, best_device
 from engine.training.run import Sources, train
 from engine.training.settings import build_recipe
 from engine.training.warm_start import settings_of
@@ -80,7 +79,7 @@ def test_evaluating_the_same_table_scores_only_the_test_split_as_training_did(tu
 
 
 def test_a_killed_run_resumes_to_the_same_model(tuned, phantom_set, tmp_path):
-    eager = "from engine.training import loop; loop.CHECKPOINT_EVERY_SECONDS = 0; from engine.train import main; main()"
+    eager = "from engine.training.classifier import loop; loop.CHECKPOINT_EVERY_SECONDS = 0; from engine.train import main; main()"
     given, checkpoint = arguments(phantom_set, tmp_path / "model", TUNED), tmp_path / "model.unfinished/fits/fit-0-0"
     with subprocess.Popen([sys.executable, "-c", eager, *given], env=NO_GPU) as process:
         while not checkpoint.exists() and process.poll() is None:

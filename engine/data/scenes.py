@@ -38,13 +38,16 @@ class Scene:
 
 
 def scenes_in(found: Survey, sources: Indices, wanted: NDArray[np.bool_]) -> list[Scene]:
-    """Copies of one frame are one scene. Where two rows mark one nodule, the first mark stands."""
+    """Copies of one frame are one scene. Where two rows mark one nodule, the first mark stands.
+
+    A frame in which somebody looked and found no nodule is a scene with no marks.
+    """
     scenes: dict[str, Scene] = {}
     for nodule in np.flatnonzero(wanted):
         group, source = int(found.groups[nodule]), int(sources[nodule])
         for view, digest in zip(found.samples[nodule].views, found.digests[nodule], strict=True):
-            if view.box:
+            if view.box or view.no_nodule:
                 marks = scenes.setdefault(digest, Scene(view.image, view.frame, digest, group, source)).marks
-                if all(view.box.iou(mark.box) < 0.3 for mark in marks):
+                if view.box and all(view.box.iou(mark.box) < 0.3 for mark in marks):
                     marks.append(Mark(view.box, view.outline))
     return list(scenes.values())

@@ -91,7 +91,7 @@ def survey_labelled(dataset: Dataset, *, need_boxes: bool = True, or_boxed: bool
     wanted = [
         each
         for each in dataset.samples
-        if each.labels or each.outcome or (or_boxed and any(view.box for view in each.views))
+        if each.labels or each.outcome or (or_boxed and any(view.box or view.no_nodule for view in each.views))
     ]
     problems = Problems()
     found = survey(wanted, problems, need_boxes=need_boxes)
@@ -107,7 +107,8 @@ def _usable_views(sample: Sample, frames: dict[View, Frame], need_boxes: bool) -
         check_one_nodule(frames[sample.views[0]].scan.identity, frame.scan.identity)
         with located(view.image.name):
             box = view.box and frame.scan.fit(view.box)
-            if box or not need_boxes:
+            only_for_the_finder = view.no_nodule and not (sample.labels or sample.outcome)
+            if box or only_for_the_finder or not need_boxes:
                 check_suitable(frame, box or frame.area_box)
                 views.append((replace(view, box=box), frame))
     if not views:

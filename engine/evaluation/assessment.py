@@ -102,7 +102,8 @@ class Assessor:
             scenes.append(scene)
         figures = {}
         for kind in ("all", *_CALIPERS.values()):
-            if own := [place for place, scene in enumerate(scenes) if kind in ("all", names[scene.source])]:
+            own = [place for place, scene in enumerate(scenes) if kind in ("all", names[scene.source])]
+            if any(scenes[place].marks for place in own):
                 outlined = all(mark.drawn for place in own for mark in scenes[place].marks)
                 groups = np.array([scenes[place].group for place in own])
                 figures[kind] = measure_detection([tallies[place] for place in own], groups, outlined=outlined)

@@ -63,14 +63,15 @@ def measure_detection(tallies: Sequence[Tally], groups: NDArray[np.int64], *, ou
     scores, right, images = map(np.array, zip((np.inf, False, 0), *sorted(guesses, key=lambda g: -g[0]), strict=True))
     counted = weights[:, images] * np.isfinite(scores)
     hits, marked = np.cumsum(counted * right, axis=1), weights @ [tally.marked for tally in tallies]
-    recall: Floats = hits / marked[:, None]
+    recall: Floats = hits / np.maximum(marked, 1)[:, None]
     precision: Floats = hits / np.maximum(np.cumsum(counted, axis=1), 1)
     last_shown = np.sum(scores >= SHOWN_FROM) - 1
+    with_nodules = weights * [tally.marked > 0 for tally in tallies]
     return Detection(
         images=len(tallies),
         patients=by_group.shape[1],
         outlined=outlined,
-        dice=Estimate.of(weights @ [tally.dice for tally in tallies] / weights.sum(axis=1)),
+        dice=Estimate.of(with_nodules @ [tally.dice for tally in tallies] / np.maximum(with_nodules.sum(axis=1), 1)),
         recall=Estimate.of(recall[:, last_shown]),
         precision=Estimate.of(precision[:, last_shown]),
         recall_at_80_precision=Estimate.of((recall * (precision >= _WANTED_PRECISION)).max(axis=1)),

@@ -11,9 +11,9 @@ from engine.files import fingerprint_of
 from engine.models.encoder_spec import encoder_named
 from engine.models.hub import fetch_weights
 from engine.progress import progress
-from engine.training.corpus import classes_in, labels_under
-from engine.training.cross_validation import Arrays, run_trials
-from engine.training.job import prepare_job, pretrained_encoder
+from engine.training.classifier.cross_validation import Arrays, run_trials
+from engine.training.classifier.job import prepare_job, pretrained_encoder
+from engine.training.examples.corpus import classes_in, labels_under
 from engine.training.model_folder import shareable
 from engine.training.processes import Processes
 from engine.training.recipe import Recipe

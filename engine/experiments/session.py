@@ -12,7 +12,7 @@ from engine.experiments.catalogue import EXPERIMENTS, SMALL_SCALE, TEXT_ONLY
 from engine.experiments.runner import Arm, Bench
 from engine.experiments.text_only import run_text_only
 from engine.experiments.write_up import write_up
-from engine.training.job import data_fingerprint
+from engine.training.classifier.job import data_fingerprint
 from engine.training.presets import Settings
 from engine.training.processes import Processes
 from engine.training.recipe import Recipe

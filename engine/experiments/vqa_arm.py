@@ -14,8 +14,8 @@ from engine.files import fingerprint_of, written_whole
 from engine.models.classes import fitting_classes
 from engine.models.losses import focal_loss
 from engine.progress import progress
-from engine.training.corpus import classes_in, labels_under
-from engine.training.loop import rate_factor
+from engine.training.classifier.loop import rate_factor
+from engine.training.examples.corpus import classes_in, labels_under
 from engine.training.model_folder import shareable_name
 from engine.training.recipe import Recipe
 

@@ -58,7 +58,7 @@ class TrainingData(Record):
 
 
 class FinderSpec(Record):
-    channels: int | None = Field(None, ge=1, le=100_000)  # only for a format 1 finder, of the encoder's maps
+    channels: int | None = Field(default=None, ge=1, le=100_000)  # of the maps that a format 1 finder reads
     synthetic_only: bool
 
 

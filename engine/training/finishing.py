@@ -19,7 +19,7 @@ from engine.model_folder.card import ConventionFigures, Figures
 from engine.model_folder.held_out import HeldOut
 from engine.model_folder.loading import Networks
 from engine.model_folder.manifest import Credit, Manifest, RiskSpec
-from engine.training.collection import Collection
+from engine.training.examples.collection import Collection
 from engine.training.model_folder import write_figures, write_lists, write_manifest, write_weights
 from engine.training.recipe import Recipe
 

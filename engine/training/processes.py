@@ -14,7 +14,6 @@ from torch import distributed, nn
 from torch.nn.parallel import DistributedDataParallel
 
 from engine.errors import first_line
-from engine.models.device import best_device
 
 Result = TypeVar("Result")
 
@@ -58,6 +57,10 @@ class Processes:
             return module
         # A batch with no labels for the text side leaves its projectors out.
         return DistributedDataParallel(module, find_unused_parameters=True)
+
+
+def best_device() -> torch.device:
+    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
 def with_cpu_to_fall_back_on(

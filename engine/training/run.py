@@ -25,13 +25,13 @@ from engine.model_folder.loading import Networks
 from engine.model_folder.manifest import FORMAT, ConventionSpec, Credit, FinderSpec, Manifest
 from engine.models.encoder import ViewEncoder
 from engine.models.finder import FinderNets
-from engine.training.classifier import Fitted, fit_classifier, risk_spec, round_to_half, teach_conventions
-from engine.training.collection import Collection
+from engine.training.classifier.familiar_range import fit_familiarity
+from engine.training.classifier.job import Job, data_fingerprint, prepare_job, pretrained_encoder
+from engine.training.classifier.run import Fitted, fit_classifier, risk_spec, round_to_half, teach_conventions
 from engine.training.credits import credit_of, describe_data, with_sets
-from engine.training.familiar_range import fit_familiarity
+from engine.training.examples.collection import Collection
 from engine.training.finder.run import train_finder
 from engine.training.finishing import Draft, TestSets, finish
-from engine.training.job import Job, data_fingerprint, prepare_job, pretrained_encoder
 from engine.training.model_folder import shareable_name
 from engine.training.processes import Processes
 from engine.training.recipe import Recipe
@@ -242,8 +242,9 @@ class _Run:
             finder, spec = None, None
         seen = start.seen_by_finder if start and spec else SeenImages()
         learns = self.collection.finder_learns_from(found, splits, every.shares_group_with(seen), recipe)
-        if recipe.trains_finder and learns.any() and (finder is None or isinstance(finder, FinderNets)):
-            scenes = scenes_in(every, self.collection.sources, learns)
+        scenes = scenes_in(every, self.collection.sources, learns)
+        teaches = recipe.trains_finder and any(scene.marks for scene in scenes)
+        if teaches and (finder is None or isinstance(finder, FinderNets)):
             round_to_half(finder := train_finder(scenes, recipe, finder, self.work, processes.device))
             spec = FinderSpec(synthetic_only=every.synthetic_only and (spec is None or spec.synthetic_only))
             seen |= every.only(np.flatnonzero(learns).tolist()).as_seen()

@@ -15,9 +15,9 @@ from engine.imaging.panes import pane_at
 from engine.imaging.windows import CLOSE_SIDE, CLOSER, MASK_SIDE, filled
 from engine.progress import progress
 from engine.threads import worked_ahead
-from engine.training.augmenting import Grey, from_another_scanner, moved, stretched
+from engine.training.examples.augmenting import Grey, from_another_scanner, moved, stretched
+from engine.training.examples.record_file import RecordFile
 from engine.training.finder.contour import traced_in
-from engine.training.record_file import RecordFile
 
 _PANE = Box(0, 0, 320, 320)
 _CLOSE, _CLOSE_CONTEXT = Box(0, 0, 160, 160), 0.5
@@ -35,7 +35,7 @@ _EMPTY_SHARE = 0.27  # of the detector's windows
 _NARROWEST = 0.33  # of the pane's width
 
 
-def prepare_examples(path: Path, marks: Sequence[tuple[Scene, Mark]]) -> RecordFile:
+def prepare_examples(path: Path, marks: Sequence[tuple[Scene, Mark | None]]) -> RecordFile:
     """Carries on from whatever `path` holds already."""
     file = RecordFile(path, _RECORD, 1)
     remaining = range(file.complete_views(), len(marks))
@@ -45,9 +45,12 @@ def prepare_examples(path: Path, marks: Sequence[tuple[Scene, Mark]]) -> RecordF
     return file
 
 
-def _record(scene: Scene, mark: Mark) -> NDArray[Any]:
+def _record(scene: Scene, mark: Mark | None) -> NDArray[Any]:
     """An unmarked half of a split screen may well show a nodule, so only the mark's own pane is kept."""
     frame, record = scene.open(), np.zeros(1, _RECORD)
+    if mark is None:
+        record["pane"] = frame.window(pane := pane_at(frame, frame.area_box.centre), _PANE.width, pane)
+        return record
     pane, around = pane_at(frame, mark.box.centre), mark.box.grown(_CLOSE_CONTEXT)
     boxes = [mark.box, *(each.box for each in scene.marks if each != mark and pane.holds(each.box.grown(-0.25)))]
     record["pane"] = frame.window(pane, _PANE.width, pane)
@@ -71,9 +74,11 @@ def _as_seen(box: Box, window: Box, side: int) -> Box:
 def pane_example(record: Any, side: int, random: np.random.Generator) -> tuple[Grey, NDArray[np.float64]]:
     """A window, and the boxes in it as shares of it. Some show only tissue beside the nodules, and have no box."""
     image, boxes = Image.fromarray(record["pane"]), [Box(*each) for each in record["boxes"].tolist() if any(each)]
-    empty = _beside(boxes, random) if random.random() < _EMPTY_SHARE else None
+    empty = None if boxes else _most_of_the_pane(random)
+    if boxes and random.random() < _EMPTY_SHARE:
+        empty = _beside(boxes, random)
     window = empty or _around(boxes[0], random)
-    if random.random() < 0.2:
+    if boxes and random.random() < 0.2:
         image = with_any_calipers(image, boxes[0], _PANE.height, random)
     if random.random() < (0.3 if empty else 0.08):  # lobes are measured too, so calipers must not mean a nodule
         image = with_any_calipers(image, moved(window, -random.uniform(0.1, 0.47, 4)), _PANE.height, random)
@@ -88,13 +93,17 @@ def pane_example(record: Any, side: int, random: np.random.Generator) -> tuple[G
 def _around(box: Box, random: np.random.Generator) -> Box:
     """Most of the pane; or a part as narrow as those with no nodule, so that the zoom does not give the answer."""
     if random.random() < 0.55:
-        window = moved(_PANE, random.uniform((-0.15, -0.07, -0.15, -0.3), (0.06, 0.04, 0.06, 0.1)))
+        window = _most_of_the_pane(random)
     else:
         width = _PANE.width * random.uniform(_NARROWEST, 0.75)
         left = np.clip(box.centre[0] - width * random.uniform(0.2, 0.8), 0, _PANE.width - width)
         window = _strip(round(left), round(left + width), random)
     kept = moved(box, random.uniform(-0.08, 0.15, 4)).clipped(_PANE)
     return Box.around([window[:2], window[2:], kept[:2], kept[2:]])
+
+
+def _most_of_the_pane(random: np.random.Generator) -> Box:
+    return moved(_PANE, random.uniform((-0.15, -0.07, -0.15, -0.3), (0.06, 0.04, 0.06, 0.1)))
 
 
 def _beside(boxes: Sequence[Box], random: np.random.Generator) -> Box | None:
@@ -110,7 +119,7 @@ def _strip(left: int, right: int, random: np.random.Generator) -> Box:
     return Box(left, top, right, bottom)
 
 
-def close_example(record: Any, random: np.random.Generator) -> tuple[Grey, NDArray[np.float32]]:
+def close_example(record: Any, random: np.random.Generator) -> tuple[Grey, NDArray[np.floating]]:
     """A window around a box that is a little off, as a reader or the detector gives it, and the mask in that."""
     image, mask = Image.fromarray(record["close"]), Image.fromarray(record["mask"])
     tight = Box(*(mask.getbbox() or _CLOSE))

@@ -10,15 +10,15 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits, pad
-from torchvision.ops import generalized_box_iou_loss
+from torchvision.ops import generalized_box_iou_loss  # type: ignore[import-untyped]
 
 from engine.files import written_whole
 from engine.imaging.windows import PANE_SIDE
 from engine.models.finder import cell_centres
 from engine.progress import progress
+from engine.training.classifier.loop import rate_factor
+from engine.training.examples.record_file import RecordFile
 from engine.training.finder.examples import close_example, pane_example
-from engine.training.loop import rate_factor
-from engine.training.record_file import RecordFile
 
 # From a network, a batch of records, and the share of the steps that is done.
 Loss = Callable[[nn.Module, NDArray[Any], float, np.random.Generator], Tensor]
@@ -33,12 +33,12 @@ _BOX_WEIGHT = 4
 @dataclass(frozen=True)
 class Lessons:
     examples: RecordFile
-    chances: NDArray[np.float64]  # that each example is drawn
+    chances: NDArray[np.floating]  # that each example is drawn
     rate: float
     seed: int
 
     def fit(self, network: nn.Module, loss: Loss, steps: int, checkpoint: Path) -> None:
-        network.to(memory_format=torch.channels_last).train()  # type: ignore[call-overload]
+        network.to(memory_format=torch.channels_last).train()
         optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.05, fused=True)
         done = 0
         if checkpoint.exists():

@@ -23,23 +23,23 @@ _DRAWN_OUTLINE_WEIGHT = 4  # against an outline traced in a box
 def train_finder(
     scenes: Sequence[Scene], recipe: Recipe, start: FinderNets | None, work: Path, device: torch.device
 ) -> FinderNets:
-    marks = [(scene, mark) for scene in scenes for mark in scene.marks]
+    marks = [(scene, mark) for scene in scenes for mark in scene.marks or (None,)]
     examples = prepare_examples(work / "inputs-finder", marks)
     torch.manual_seed(recipe.seed)
     networks = (copy.deepcopy(start) if start else FinderNets(fetch_weights(FINDER_ENCODER))).to(device)
     rate = _RATE_TO_CARRY_ON if start else _RATE
     by_source = _source_weights([scene.source for scene, _ in marks])
-    by_outline = np.array([_DRAWN_OUTLINE_WEIGHT if mark.drawn else 1 for _, mark in marks])
+    by_outline = np.array([0 if mark is None else _DRAWN_OUTLINE_WEIGHT if mark.drawn else 1 for _, mark in marks])
     Lessons(examples, by_source / by_source.sum(), rate, recipe.seed).fit(
         networks.detector, detector_loss, recipe.finder_steps, work / "detector"
     )
-    if not start or any(mark.drawn for _, mark in marks):  # boxes alone have nothing to add to what it knows
+    if not start or any(mark and mark.drawn for _, mark in marks):  # boxes alone have nothing to add to what it knows
         Lessons(examples, by_outline / by_outline.sum(), rate, recipe.seed).fit(
             networks.outliner, outliner_loss, round(recipe.finder_steps * _OUTLINER_SHARE), work / "outliner"
         )
     return networks.eval()
 
 
-def _source_weights(sources: Sequence[int]) -> NDArray[np.float64]:
+def _source_weights(sources: Sequence[int]) -> NDArray[np.floating]:
     """A small data set's examples are drawn more often, since each set is another scanner."""
     return np.bincount(sources)[list(sources)] ** -0.3

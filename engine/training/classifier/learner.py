@@ -12,7 +12,7 @@ from engine.models.classes import OUTCOME
 from engine.models.cmcnet import CMCNet
 from engine.models.losses import consistency_loss, focal_loss
 from engine.models.trunks import State
-from engine.training.job import Job
+from engine.training.classifier.job import Job
 from engine.training.warm_start import inherit
 
 _NODULES_FOR_SCALING = 512

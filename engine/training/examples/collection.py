@@ -69,7 +69,9 @@ class Collection:
         free = random.permutation(np.unique(groups[~split & ~seen]))
         if len(free) >= FEWEST_PATIENTS:
             kept_back |= np.isin(groups, free[::_FINDER_TESTS_ONE_IN])
-        learns = ~kept_back & [any(view.box for view in sample.views) for sample in self.every.samples]
+        learns = ~kept_back & [
+            any(view.box or view.no_nodule for view in sample.views) for sample in self.every.samples
+        ]
         by_patient = np.argsort(random.permutation(groups.max() + 1)[groups], kind="stable")
         learns[by_patient[learns[by_patient]][recipe.finder_images :]] = False
         return learns

@@ -13,8 +13,8 @@ from engine.files import written_whole
 from engine.model_folder.held_out import HeldOut
 from engine.models.classes import without_outcome
 from engine.models.cmcnet import Ensemble
-from engine.training.ensembling import fit_ensemble
-from engine.training.job import Job
+from engine.training.classifier.ensembling import fit_ensemble
+from engine.training.classifier.job import Job
 
 Arrays = dict[str, NDArray[Any]]
 

@@ -11,8 +11,8 @@ import torch
 from engine.data.splits import Indices
 from engine.errors import UserError
 from engine.files import written_whole
-from engine.training.job import Job
-from engine.training.learner import Learner
+from engine.training.classifier.job import Job
+from engine.training.classifier.learner import Learner
 
 CHECKPOINT_EVERY_SECONDS = 5.0  # for each 100 MB of it, so that saving a large network takes no larger a share
 _LARGEST_GRADIENT = 5.0

@@ -15,8 +15,8 @@ from engine.models.cmcnet import Ensemble
 from engine.models.convention import Convention
 from engine.models.losses import focal_loss
 from engine.progress import progress
-from engine.training.job import Job
-from engine.training.learner import class_weights
+from engine.training.classifier.job import Job
+from engine.training.classifier.learner import class_weights
 
 _DRAWS = 6  # of each nodule, augmented, besides the nodule as it is
 _FEWEST_TO_TEACH = 5  # nodules of a class

@@ -12,7 +12,7 @@ from engine.data.splits import Indices
 from engine.errors import UserError
 from engine.models.classes import OUTCOME, Classes, classes_for, fitting_classes, paper_class
 from engine.models.cmcnet import Views, plane_flags
-from engine.training.inputs import InputFile
+from engine.training.examples.inputs import InputFile
 from engine.training.recipe import Recipe
 
 Encode = Callable[[Tensor], Tensor]

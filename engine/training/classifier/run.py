@@ -21,12 +21,12 @@ from engine.models.cmcnet import Ensemble
 from engine.models.convention import Convention
 from engine.models.encoder import ViewEncoder
 from engine.progress import progress
-from engine.training.collection import Collection
-from engine.training.conventions import Encoded, train_convention
-from engine.training.cross_validation import held_out, run_trials
-from engine.training.ensembling import fit_ensemble
-from engine.training.familiar_range import some_of
-from engine.training.job import Job, prepare_job
+from engine.training.classifier.conventions import Encoded, train_convention
+from engine.training.classifier.cross_validation import held_out, run_trials
+from engine.training.classifier.ensembling import fit_ensemble
+from engine.training.classifier.familiar_range import some_of
+from engine.training.classifier.job import Job, prepare_job
+from engine.training.examples.collection import Collection
 
 
 @dataclass(frozen=True)

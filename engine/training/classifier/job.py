@@ -23,9 +23,9 @@ from engine.models.text import embed_captions
 from engine.models.trunks import State
 from engine.models.tuned_end import TunedEnd
 from engine.tirads import Feature, Findings, caption
-from engine.training.alignment import Alignment
-from engine.training.corpus import Corpus, classes_in, labels_under
-from engine.training.inputs import prepare_inputs
+from engine.training.classifier.alignment import Alignment
+from engine.training.examples.corpus import Corpus, classes_in, labels_under
+from engine.training.examples.inputs import prepare_inputs
 from engine.training.processes import Processes
 from engine.training.recipe import Recipe
 

@@ -19,9 +19,9 @@ from engine.models.encoder import ViewEncoder
 from engine.models.tuned_end import TunedEnd
 from engine.progress import progress
 from engine.threads import worked_ahead
-from engine.training.augmenting import from_another_scanner, moved, stretched
+from engine.training.examples.augmenting import from_another_scanner, moved, stretched
+from engine.training.examples.record_file import RecordFile
 from engine.training.recipe import Recipe
-from engine.training.record_file import RecordFile
 
 _CALIPERS_EVERY, _CALIPER_SHARE = 3, 0.35
 _SPARE = 0.14  # of the box, kept beyond the crop for jitter

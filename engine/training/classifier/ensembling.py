@@ -8,8 +8,8 @@ from engine.data.folds import assign_folds
 from engine.data.splits import Indices
 from engine.models.cmcnet import Ensemble
 from engine.models.losses import focal_loss
-from engine.training.job import Job
-from engine.training.loop import fit_network
+from engine.training.classifier.job import Job
+from engine.training.classifier.loop import fit_network
 
 _TEMPERATURES = np.geomspace(0.3, 3, 41).tolist()
 _FOLDS_FOR_ONE_NETWORK = 8

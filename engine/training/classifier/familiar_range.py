@@ -7,7 +7,7 @@ import torch
 
 from engine.data.splits import Indices
 from engine.models.familiarity import Familiarity
-from engine.training.job import Job
+from engine.training.classifier.job import Job
 
 _MOST_NODULES = 600
 _FOLDS = 5

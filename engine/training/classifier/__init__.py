@@ -1,0 +1,1 @@
+"""Fitting CMCNet and its heads, and measuring them on held-out nodules."""
