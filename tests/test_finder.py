@@ -60,6 +60,14 @@ def test_one_picture_is_one_pane_even_with_a_shadow(phantom_set):
     assert {len(find_panes(Frame(open_scan(view.image)))) for each in samples for view in each.views} == {1}
 
 
+@pytest.mark.parametrize("spacing", [4, 9])
+def test_a_dotted_caliper_line_is_not_a_seam(phantoms, tmp_path, spacing):
+    pixels = scan_of(phantoms[0].views[0]).copy()
+    middle = pixels.shape[1] // 2
+    pixels[30:-30:spacing, middle : middle + 2] = 255
+    assert len(find_panes(saved(np.pad(pixels, ((30, 30), (30, 30), (0, 0))), tmp_path / "dotted.png"))) == 1
+
+
 @given(st.integers(-50, 500), st.integers(-50, 500), st.integers(40, 900), st.integers(40, 900))
 def test_an_outline_comes_back_in_the_frames_pixels(x, y, width, height):
     window = (box := Box(x, y, x + width, y + height)).grown(0.3)

@@ -36,8 +36,12 @@ def _seam(frame: Frame) -> int | None:
     width = standard.grey.shape[1]
     if width < 8 * _NEARBY.stop:
         return None
-    fine, broad = (ndimage.gaussian_filter1d(standard.grey, sigma, axis=0) for sigma in (1, 4))
+    # Calipers and their dotted lines would break it too. Opening drops thin marks, and clipping tames the rest.
+    grey = ndimage.grey_opening(standard.grey, (1, 5))
+    fine, broad = (ndimage.gaussian_filter1d(grey, sigma, axis=0) for sigma in (1, 4))
     speckle = (fine - broad)[10:-10]
+    usual = np.percentile(np.abs(speckle[:, width // 3 : -width // 3]), 70) + 1e-3
+    speckle = speckle.clip(-usual, usual)
     speckle /= np.linalg.norm(speckle, axis=0) + 1e-3
     likeness = (speckle[:, 2:] * speckle[:, :-2]).sum(axis=0)
     first, last = round(0.4 * width), round(0.6 * width)
