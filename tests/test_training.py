@@ -79,7 +79,8 @@ def test_evaluating_the_same_table_scores_only_the_test_split_as_training_did(tu
 
 
 def test_a_killed_run_resumes_to_the_same_model(tuned, phantom_set, tmp_path):
-    eager = "from engine.training.classifier import loop; loop.CHECKPOINT_EVERY_SECONDS = 0; from engine.train import main; main()"
+    eager = "from engine.training.classifier import loop; loop.CHECKPOINT_EVERY_SECONDS = 0; "
+    eager += "from engine.train import main; main()"
     given, checkpoint = arguments(phantom_set, tmp_path / "model", TUNED), tmp_path / "model.unfinished/fits/fit-0-0"
     with subprocess.Popen([sys.executable, "-c", eager, *given], env=NO_GPU) as process:
         while not checkpoint.exists() and process.poll() is None:

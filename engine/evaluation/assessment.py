@@ -64,6 +64,8 @@ class Assessor:
         finding &= not any(each.labels for each in found.samples)
         seen = found.shares_group_with(self.seen | self.seen_by_finder if finding else self.seen)
         wanted = np.flatnonzero(~seen & np.array([bool(each.labels or each.outcome) for each in found.samples], bool))
+        if finding:  # an image that shows several nodules counts once
+            wanted = np.array(list({found.digests[nodule][0]: nodule for nodule in wanted}.values()), np.int64)
         judged = list(self._judge(found, wanted, finding))
         groups = found.groups[[each.nodule for each in judged]]
         assessment = Assessment(
