@@ -36,6 +36,14 @@ def test_a_normal_study_takes_five_actions_with_opening_it(reader):
     assert "The thyroid is normal, with no nodule." in reader.window.report.text.toPlainText()
 
 
+def test_dictation_cannot_sign(reader):
+    reader.press("Ctrl+Return")
+    sheet = reader.dialog(SignSheet)
+    reader.type("see below")
+    reader.press("Tab", "Space")
+    assert sheet.isVisible() and not reader.session.study.locked
+
+
 def test_lobes_and_dictation_change_no_answer(reader):
     read_tr4(reader)
     answers = reader.session.finding

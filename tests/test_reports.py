@@ -85,9 +85,9 @@ def test_one_sentence_serves_the_nodules_that_need_the_same(user):
         user.editor.add()
         user.read_nodule(answers, f"10 x 8 x {sizes}")
     first, second, followed, rest = user.signed().impression.splitlines()
-    assert first.startswith("Nodule 2") and second.startswith("Nodule 1") and "FNA is recommended" in second
-    assert followed.startswith("Nodules 3 and 4 (TR3, up to 3.0 cm): ultrasound in 12 months")
-    assert rest == "Nodules 5 and 6 (TR1, up to 2.5 cm) need no FNA or follow-up."
+    assert first.startswith("1. Nodule 2") and second.startswith("2. Nodule 1") and "FNA is recommended" in second
+    assert followed.startswith("3. Nodules 3 and 4 (TR3, up to 3.0 cm): ultrasound in 12 months")
+    assert rest == "4. Nodules 5 and 6 (TR1, up to 2.5 cm) need no FNA or follow-up."
 
 
 def test_no_fna_on_two_axes_says_which_is_missing(user):
@@ -138,7 +138,9 @@ def test_what_is_only_typed_reaches_the_impression(user):
     user.append("gland", "No collection. Recurrence in the left bed")
     user.append("other", "Metastatic node at level IV.")
     report = user.signed()
-    assert report.impression == "Recurrence in the left bed.\nMetastatic node at level IV.\nTotal thyroidectomy."
+    assert (
+        report.impression == "1. Recurrence in the left bed.\n2. Metastatic node at level IV.\n3. Total thyroidectomy."
+    )
     assert "No suspicious" not in report.text
 
 
@@ -149,8 +151,8 @@ def test_nodes_and_bed_lesions_come_first_and_are_followed(user, on):
     user.editor.set_location(Location.LEFT)
     user.measurer.type_sizes("8 x 6 x 9")
     node, bed, gland = user.signed().impression.splitlines()
-    assert node == "Lymph node 1, left level IV: 1.6 cm. Suspicious node, with cystic change."
-    assert (bed, gland) == ("Thyroid bed lesion 1, left: 0.9 cm.", "Left lobectomy.")
+    assert node == "1. Lymph node 1, left level IV: 1.6 cm. Suspicious node, with cystic change."
+    assert (bed, gland) == ("2. Thyroid bed lesion 1, left: 0.9 cm.", "3. Left lobectomy.")
     user.open(on("20250110"))
     user.history.mark(user.study.awaited[0], Presence.NOT_SEEN)
     user.history.mark(user.study.awaited[0], Presence.SEEN)
@@ -211,7 +213,7 @@ def test_a_child_and_an_indication_that_hints_at_a_special_case_are_put_to_the_r
     user.editor.give_reason("suspicious in a child")
     assert user.signed().impression.endswith(
         "FNA is recommended. Reason: Suspicious in a child.\n"
-        "The advice takes account of the patient's age, not only of size."
+        "2. The advice takes account of the patient's age, not only of size."
     )
 
 

@@ -11,6 +11,7 @@ from engine.tirads.size import Size
 from engine.tirads.systems.base import Category
 
 AXES = ("width", "depth", "length")
+_DAYS_A_MONTH = 365.25 / 12
 
 
 class Growth(StrEnum):
@@ -52,7 +53,7 @@ class Scan:
 @dataclass(frozen=True)
 class Comparison:
     earlier: Scan
-    months: int
+    months: int  # to the nearest
     growth: Growth
     volume_percent: int | None  # the change, where both scans have three diameters
 
@@ -90,7 +91,7 @@ def compare(earlier: Scan, later: Scan) -> Comparison:
     if verdict is Growth.NONE and not whole and _grew(earlier.diameters[0], later.diameters[0]):
         verdict = Growth.UNCERTAIN  # an axis that was not measured before is now much the largest
     percent = round(100 * _product(after) / _product(before)) - 100 if whole and _product(before) else None
-    return Comparison(earlier, months_between(earlier.day, later.day), verdict, percent)
+    return Comparison(earlier, round((later.day - earlier.day).days / _DAYS_A_MONTH), verdict, percent)
 
 
 def _paired(earlier: Scan, later: Scan) -> tuple[list[Size], list[Size]]:

@@ -8,7 +8,7 @@ from engine.errors import Problems
 from engine.files import publish
 from stn_viewer.reporting.dicom.structured_report import dicom_objects
 from stn_viewer.reporting.documents import Document, load_document
-from stn_viewer.reporting.report import SignedReport
+from stn_viewer.reporting.report import ADDENDUM, SignedReport
 from stn_viewer.reporting.store import reports_in_force
 from stn_viewer.workspace.folders import scratch_in, writing_to
 from stn_viewer.workspace.workspace import Workspace
@@ -20,7 +20,9 @@ def folder_name(report: SignedReport) -> str:
     name = f"{patient}_{report.identity.study_date or report.signed_at.date()}_{report.uid_seed[:8]}"
     if report.version == 1:
         return name
-    return f"{name}_addendum-{report.version - 1}"
+    if any(section.heading == ADDENDUM for section in report.sections):
+        return f"{name}_addendum-{report.version - 1}"
+    return f"{name}_version-{report.version}"
 
 
 def write_bundle(document: Document, parent: Path) -> Path:

@@ -55,6 +55,8 @@ class Draft:
         for part in self.parts.values():
             restored = self.omitted if part.key == "impression" else ()
             lines = (*restored, *(line.rstrip() for line in part.text.splitlines() if line.strip()))
+            if part.key == "impression":
+                lines = _numbered(lines)
             if lines or part.if_empty:
                 sections.append(Section(part.heading, lines or (part.if_empty,)))
         return tuple(sections)
@@ -107,6 +109,13 @@ def compose(study: OpenStudy, settings: ReportSettings) -> Draft:
     )
 
 
+def _numbered(lines: tuple[str, ...]) -> tuple[str, ...]:
+    """Only in the final text, since numbers in the draft would change under the reader's words."""
+    if len(lines) < 2 or any(re.match(r"\s*(\d+[.)]|[-*•])\s", line) for line in lines):
+        return lines
+    return tuple(f"{number}. {line}" for number, line in enumerate(lines, 1))
+
+
 def _technique(study: OpenStudy, settings: ReportSettings) -> str:
     said = [settings.technique]
     if any(finding.diameters for finding in study.read.findings.values()):
@@ -117,7 +126,7 @@ def _technique(study: OpenStudy, settings: ReportSettings) -> str:
 
 
 def _section(stored: Neck, key: str, lines: Sequence[str]) -> DraftSection:
-    generated = "\n".join(filter(None, lines))
+    generated = ("\n" if key == "gland" else "\n\n").join(filter(None, lines))  # so that long lines stand apart
     if words := stored.words.get(key):
         text = merged(words.text, words.generated, generated)
         stale = words.outdated or words.generated != generated

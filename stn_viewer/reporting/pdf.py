@@ -21,6 +21,7 @@ p { margin: 3px 0; white-space: pre-wrap }
 .title { font-size: 19px; font-weight: bold }
 .heading { font-size: 13px; font-weight: bold; margin-top: 9px }
 th { background-color: #eef0f3; text-align: left }
+.cell { border-bottom: 1px solid #c5ccd6 }
 .site { font-size: 15px; font-weight: bold }
 .small { font-size: 11px; margin: 1px 0 }
 """
@@ -94,13 +95,11 @@ def _table(lesions: Sequence[ReportedLesion]) -> str:
     used = {name: cells for name, cells in columns.items() if any(map(any, cells))}
     head = "".join(f'<th align="left">{_paragraphs([name], _SMALL)}</th>' for name in used)
     rows = "".join(
-        f"<tr>{''.join(f'<td>{_paragraphs(cell, _SMALL)}</td>' for cell in row)}</tr>"
+        f"<tr>{''.join(f'<td class=cell>{_paragraphs(cell, _SMALL)}</td>' for cell in row)}</tr>"
         for row in zip(*used.values(), strict=True)
     )
-    style = "border-collapse: collapse; border-color: #c5ccd6; margin-top: 10px"
-    return (
-        f'<table width="100%" border="1" cellpadding="3" style="{style}"><thead><tr>{head}</tr></thead>{rows}</table>'
-    )
+    style = "border-collapse: collapse; margin-top: 10px"
+    return f'<table width="100%" cellpadding="3" style="{style}"><thead><tr>{head}</tr></thead>{rows}</table>'
 
 
 def _laid_out(document: Document) -> QTextDocument:

@@ -49,12 +49,12 @@ def merged(typed: str, generated_then: str, generated_now: str) -> str:
         if index in kept_by_reader & kept_by_app:
             pieces.append(base[index])
     lines = (line.strip() for line in " ".join(pieces).split("\n"))
-    return "\n".join(filter(None, lines))
+    return re.sub(r"\n{3,}", "\n\n", "\n".join(lines)).strip()
 
 
 def own_sentences(text: str, generated: str) -> list[str]:
     theirs = set(sentences(generated))
-    return [sentence for sentence in sentences(text) if sentence not in theirs]
+    return [sentence for sentence in sentences(text) if sentence not in theirs and any(map(str.isalpha, sentence))]
 
 
 def is_reassuring(sentence: str) -> bool:

@@ -67,7 +67,7 @@ class NeckForm(QWidget):
             each.setChecked(key in neck.template_keys(read))
         for place, field in self.lobes.items():
             sizes = [each.size for each in lobes[place].typable_sizes] if place in lobes else []
-            hint = "thickness" if place is Location.ISTHMUS else "width x depth x length"
+            hint = "thickness, mm" if place is Location.ISTHMUS else "width x depth x length, mm"
             field.setPlaceholderText("removed" if place in absent else hint)
             field.present(sizes_text(sizes) if sizes and place not in absent else "")
             field.setEnabled(place not in absent)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 
+from PySide6.QtGui import QTextCursor
 from PySide6.QtWidgets import QApplication, QTabWidget, QWidget
 
 from engine.tirads import Location
@@ -140,6 +141,7 @@ class ReportPanel(QWidget):
         self.editor.present(draft)
         if (text := report.text if report else "") != self.text.toPlainText():
             self.text.setPlainText(text)
+            self.text.moveCursor(QTextCursor.MoveOperation.End)  # to the impression
 
     def _state(self) -> str:
         if not (study := self._session.study):

@@ -1,5 +1,6 @@
 """The last look at a report, with whatever its signer must confirm or should know."""
 
+from PySide6.QtCore import Qt
 from PySide6.QtGui import QShowEvent, QTextCursor
 from PySide6.QtWidgets import QCheckBox, QLineEdit, QWidget
 
@@ -32,12 +33,14 @@ class SignSheet(Sheet):
         self.text, self.ticks, self.reason, self.problem = text, ticks, reason, problem
         reason.setVisible(review.is_amendment)
         problem.hide()
+        for each in (self.confirm, self.cancel):
+            each.setFocusPolicy(Qt.FocusPolicy.NoFocus)  # or a dictated space would press it
         self.resize(760, min(700, parent.height() - 40))
 
     def showEvent(self, event: QShowEvent) -> None:
         super().showEvent(event)
         self.text.moveCursor(QTextCursor.MoveOperation.End)  # the impression is what is being signed
-        (self._unfinished() or self.confirm).setFocus()
+        (self._unfinished() or self).setFocus()
 
     def _unfinished(self) -> QWidget | None:
         if unticked := [tick for tick in self.ticks.values() if not tick.isChecked()]:
