@@ -1,4 +1,5 @@
 import os
+import shutil
 import threading
 import uuid
 from contextlib import closing
@@ -17,6 +18,8 @@ from engine.data.phantom.nodule import random_nodule
 from engine.errors import UserError
 from engine.models.encoder_spec import DEFAULT_ENCODER, ENCODERS
 from engine.models.hub import fetch_weights
+from stn_viewer.workspace.database import Database
+from stn_viewer.workspace.layout import DATABASE_FILE, is_workspace
 from stn_viewer.workspace.team import Team, join_team
 from stn_viewer.workspace.workspace import Workspace
 
@@ -62,9 +65,24 @@ def predictor(encoder_weights):
     return Predictor(starter_folder(), runtime="cpu")
 
 
+@pytest.fixture(scope="session")
+def empty_database(tmp_path_factory):
+    Database(path := tmp_path_factory.mktemp("empty") / DATABASE_FILE, path.parent).close()
+    return path
+
+
 @pytest.fixture
-def workspace(tmp_path):
-    opened = Workspace(tmp_path / "home", "reader")
+def home(empty_database, tmp_path):
+    """A workspace's folder with its tables made already, which is most of the time that a new one takes."""
+    (folder := tmp_path / "home").mkdir(mode=0o700, exist_ok=True)
+    if not is_workspace(folder):
+        shutil.copy(empty_database, folder)
+    return folder
+
+
+@pytest.fixture
+def workspace(home):
+    opened = Workspace(home, "reader")
     yield opened
     opened.close()
 
@@ -90,18 +108,20 @@ def store(request, tmp_path):
     """A workspace on each kind of database."""
     if request.param == "postgresql":
         join_team(tmp_path / "home", request.getfixturevalue("team"))
+    else:
+        request.getfixturevalue("home")
     with closing(Workspace(tmp_path / "home", "reader")) as opened:
         yield opened
 
 
 @pytest.fixture
-def sit_down(qtbot, tmp_path):
-    from reader import Reader
+def sit_down(qtbot, home, tmp_path):
+    import reader as reader_module
 
     readers = []
 
     def open_window(model=tmp_path / "no-model", account="reader"):
-        readers.append(Reader(tmp_path / "home", model, account=account))
+        readers.append(reader_module.Reader(home, model, account=account))
         return readers[-1]
 
     yield open_window
@@ -109,6 +129,7 @@ def sit_down(qtbot, tmp_path):
         reader.close()
         for window in filter(None, (reader.window, reader.window.labelling)):
             window.deleteLater()
+    reader_module.delete_closed_windows()
 
 
 @pytest.fixture(autouse=True)

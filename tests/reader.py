@@ -1,6 +1,6 @@
 """A reader at the real window, using only the mouse and the keyboard."""
 
-from PySide6.QtCore import QMimeData, QPoint, QPointF, Qt, QUrl
+from PySide6.QtCore import QEvent, QMimeData, QPoint, QPointF, Qt, QUrl
 from PySide6.QtGui import QDragEnterEvent, QDropEvent, QKeySequence
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QDialog
@@ -20,6 +20,10 @@ from stn_viewer.workstation import Workstation
 LEFT, NO_MODIFIER = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
 
 
+def delete_closed_windows():
+    QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+
+
 class Reader:
     def __init__(self, home, model, paths=(), gate=None, account="reader"):
         """With a `gate`, the app starts as it does by itself, and its workspace waits for that event."""
@@ -28,7 +32,8 @@ class Reader:
             assert not gate or gate.wait(60)
             return self.workspace
 
-        apply_theme(QApplication.instance())
+        if not QApplication.instance().styleSheet():
+            apply_theme(QApplication.instance())
         keep_dialog_settings_in(home / QT_SETTINGS_FOLDER)
         self.gestures, self.front, self.gate, started = 0, None, gate, []
         self.workspace = Workspace(home, account)

@@ -1,6 +1,7 @@
 """One record that a team shares, through the sessions and with no Qt."""
 
 import json
+import shutil
 from contextlib import ExitStack, closing
 from datetime import date, timedelta
 
@@ -27,7 +28,9 @@ from stn_viewer.workspace.workspace import Workspace
 
 
 @pytest.fixture
-def log_in(tmp_path):
+def log_in(request, tmp_path):
+    if "store" not in request.fixturenames:
+        request.getfixturevalue("home")
     with ExitStack() as stack:
 
         def user(account):
@@ -266,8 +269,9 @@ def test_an_abandoned_amendment_leaves_the_signed_values(log_in, on):
 
 @settings(max_examples=15, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(st.lists(st.sampled_from(["edit", "type", "add", "undo", "redo"]), max_size=20))
-def test_undo_and_redo_match_a_plain_timeline_and_outlast_the_app(tmp_path_factory, on, steps):
-    with closing(Workspace(tmp_path_factory.mktemp("home"), "ann")) as workspace, User(workspace) as user:
+def test_undo_and_redo_match_a_plain_timeline_and_outlast_the_app(tmp_path_factory, empty_database, on, steps):
+    shutil.copy(empty_database, home := tmp_path_factory.mktemp("home"))
+    with closing(Workspace(home, "ann")) as workspace, User(workspace) as user:
         timeline, place, typing = [user.open(on("20240110")).read], 0, None
         for number, step in enumerate(steps, 10):
             if step == "add":
