@@ -1,154 +1,213 @@
 import socket
-import subprocess
 from dataclasses import replace
+from datetime import date
 
-import pydicom
+import numpy as np
 import pytest
-from orthanc import running_orthanc
-from support import altered_dicom, dicom_errors, free_port, images, program
+from filed_studies import JANE, listed, notices, opened, tiny_dicom
+from orthanc import listening, running_orthanc
+from pydicom import Dataset, dcmread, encaps, uid
+from pynetdicom import build_context, evt
+from servers import certificate, mock_pacs, push, settings_for, slow_link, web_settings
+from support import free_port
 
 from engine.errors import UserError
-from engine.imaging.geometry import Box, Plane
-from stn_viewer.studies.pacs.client import Pacs
-from stn_viewer.studies.pacs.settings import PacsSettings, save_settings
-from stn_viewer.studies.pacs.transfers import fetch_study
+from engine.imaging.formats.dicom_header import read_identity
+from stn_viewer.studies.pacs import client
+from stn_viewer.studies.pacs.client import FoundStudy, connect
+from stn_viewer.studies.pacs.settings import PacsSettings, checked, load_settings, save_settings
+from stn_viewer.studies.pacs.transfers import fetch_priors, fetch_study
+from stn_viewer.workflow.service.settings import Poll
+from stn_viewer.workflow.service.sources import Poller
+
+RETIRED, PRIVATE = "1.2.840.10008.5.1.4.1.1.6", "1.3.46.670589.2.5.1.1"
+PROTOCOLS = ("get", "move", "web")
 
 
-def settings_for(port, **others):
-    return PacsSettings(**{"host": "127.0.0.1", "port": port, "their_title": "ARCHIVE"} | others)
+def without_pixels(name, kind, **elements):
+    dataset = tiny_dicom(name, SOPClassUID=kind, **elements)
+    for tag in [each.tag for each in dataset if each.tag.group in (0x28, 0x7FE0)]:
+        del dataset[tag]
+    return dataset
 
 
-def stock(pacs, phantoms, tmp_path):
-    """Two patients. The first has a prior."""
-    prior = {
-        "StudyDate": "20240101",
-        "StudyInstanceUID": "1.2.1",
-        "SeriesInstanceUID": "1.2.2",
-        "SOPInstanceUID": "1.2.3",
-    }
-    paths = [
-        *images(phantoms[0]),
-        *images(phantoms[1]),
-        altered_dicom(images(phantoms[0])[0], tmp_path / "prior", **prior),
+def mixed_study():
+    """Eight objects, of which four are sound images, one is a clip that is not, and three are no images."""
+    header = JANE | {"StudyDescription": "US THYROID"}
+    clip = tiny_dicom("clip", SOPClassUID=uid.UltrasoundMultiFrameImageStorage, **header)
+    clip.file_meta.TransferSyntaxUID, clip.PixelData = uid.MPEG4HP41, encaps.encapsulate([b"no video"])
+    clip["PixelData"].is_undefined_length = True
+    kinds = RETIRED, uid.MultiFrameGrayscaleByteSecondaryCaptureImageStorage, uid.VLPhotographicImageStorage
+    others = uid.RawDataStorage, PRIVATE, uid.KeyObjectSelectionDocumentStorage
+    return [
+        clip,
+        *(without_pixels(kind, kind, **header) for kind in others),
+        *(tiny_dicom(kind, SOPClassUID=kind, **header) for kind in (*kinds, uid.UltrasoundImageStorage)),
     ]
-    pacs.store([pydicom.dcmread(path) for path in paths])
 
 
-def stored_reports(pacs, study_uid, folder):
-    folder.mkdir()
-    pacs.retrieve(study_uid, folder)
-    return [path for path in folder.iterdir() if pydicom.dcmread(path).Modality == "SR"]
+@pytest.fixture(scope="module")
+def archive(tmp_path_factory):
+    """Each protocol's settings for one Orthanc."""
+    port, move_port, web_port = free_port(), free_port(), free_port()
+    with running_orthanc(tmp_path_factory.mktemp("orthanc"), port, move_port, web_port, UnknownSopClassAccepted=True):
+        earlier = [
+            {"StudyDescription": "Sono Schilddrüse"},
+            {"StudyDescription": "US", "BodyPartExamined": "THYROID", "PatientName": "DOE^JANE^M"},
+            {"StudyDescription": ""},
+            {"StudyDescription": "US ABDOMEN"},
+            {"StudyDescription": "US NECK CAROTID"},
+            {"StudyDescription": "CT THYROID", "Modality": "CT"},
+            {"StudyDescription": "US THYROID", "PatientName": "ROE^RAY", "PatientBirthDate": "19500101"},
+        ]
+        priors = [tiny_dicom(f"p{n}", f"1.2.2{n}", f"201{n}0101", **JANE | each) for n, each in enumerate(earlier)]
+        priors[-1].PatientID = "H11"
+        assert set(push(port, [*mixed_study(), *priors])) == {0}
+        yield {
+            "get": settings_for(port),
+            "move": settings_for(port, move_port=move_port),
+            "web": web_settings(web_port),
+        }
 
 
-def read_and_sign(reader):
-    reader.press("[", ".", "]")
-    reader.settle()
-    for plane in Plane:
-        reader.draw(plane, Box(150, 120, 310, 230))
-    reader.press("R", "F", "Y", "Z", "6", "J", "N")
-    reader.sign()
-    assert reader.desk.is_signed, reader.problem
+@pytest.mark.parametrize("protocol", PROTOCOLS)
+def test_every_kind_of_object_arrives_and_what_is_missing_is_counted(archive, workspace, protocol):
+    (pacs := connect(archive[protocol])).echo()
+    (study,) = pacs.find("H1", "doe, jane", [date(2026, 1, 1)]).studies
+    result = fetch_study(pacs, workspace, study)
+    withheld = protocol == "get"  # Orthanc cannot negotiate a private class for C-GET
+    assert (result.added, result.is_all_there, len(result.failures)) == (4, not withheld, 2)
+    (notice,) = notices(workspace, *result.study_ids)
+    assert f"only {7 - withheld} of 8 files could be loaded from the PACS" in notice
+    assert not listening(archive["move"].move_port)
 
 
-def test_a_study_is_found_retrieved_read_signed_and_stored_back(sit_down, phantoms, tmp_path):
-    pacs = Pacs(settings_for(port := free_port()))
-    with running_orthanc(tmp_path / "orthanc", port):
-        stock(pacs, phantoms, tmp_path)
-        reader = sit_down()
-        reader.press("Ctrl+P")
-        sheet = reader.dialog()
-        for name, text in (("host", "127.0.0.1"), ("port", str(port)), ("their_title", "ARCHIVE")):
-            reader.click(sheet.texts[name])
-            reader.type(text)
-        sheet.switches["send_on_signing"].click()
-        reader.click(sheet.test)
-        reader.wait(lambda: "answered" in sheet.outcome.text(), 20)
-        reader.click(sheet.confirm)
-        reader.back_to_window()
-
-        reader.press("Ctrl+P")
-        sheet = reader.dialog()
-        reader.click(sheet.terms["patient_id"])
-        reader.type("PHANTOM-2")
-        reader.press("Return")
-        reader.wait(lambda: sheet.outcome.text() == "2 found.", 20)
-        reader.click(sheet.retrieve)
-        reader.back_to_window()
-        study = reader.desk.study
-        assert (len(study.images), study.summary.identity.study_date.year, reader.problem) == (2, 2026, "")
-        assert {each.identity.study_date.year for each in reader.workspace.worklist()} == {2024, 2026}
-
-        read_and_sign(reader)
-        reader.wait(lambda: reader.window.pacs.state_of(study) == "Stored in the PACS.", 30)
-        (report,) = stored_reports(pacs, study.summary.identity.study_uid, tmp_path / "back")
-        assert "TR4. FNA" in pydicom.dcmread(report).ContentSequence[-1].TextValue
-        assert dicom_errors(report) == []
+@pytest.mark.parametrize("protocol", ["get", "web"])
+def test_priors_are_the_patients_own_ultrasounds_of_the_neck(archive, workspace, protocol):
+    pacs, today = connect(archive[protocol]), read_identity(tiny_dicom("a", **JANE))
+    assert [each.identity.study_date.year for each in pacs.priors(today)] == [2011, 2010, 2012]
+    assert pacs.priors(replace(today, patient_id="H?1", name="")) == []
+    own_words = connect(archive[protocol].model_copy(update={"thyroid_words": "abdomen"}))
+    assert len(own_words.priors(today)) == 4
+    assert fetch_priors(pacs, workspace, today).added == 3
+    assert (listed(workspace), [each.is_prior for each in listed(workspace, "h1")]) == ([], [True] * 3)
 
 
-def test_a_failed_send_is_kept_across_restarts_and_retried(sit_down, phantoms, tmp_path):
-    reader = sit_down()
-    reader.window.pacs.set_up(settings := settings_for(free_port(), send_on_signing=True))
-    (folder := tmp_path / "in").mkdir()
-    for number, image in enumerate(images(phantoms[0])):
-        (folder / str(number)).write_bytes(image.read_bytes())
-    reader.drop([folder])
-    read_and_sign(reader)
-    reader.wait(lambda: "has not reached the PACS" in reader.problem, 30)
-    uid = reader.desk.study.summary.identity.study_uid
-    reader.close()
-    reader = sit_down()
-    reader.wait(lambda: "has not reached the PACS" in reader.problem, 30)
-    with running_orthanc(tmp_path / "orthanc", settings.port):
-        reader.window.pacs.retry.start(50)
-        reader.wait(lambda: not reader.workspace.outbox.waiting(), 30)
-        assert len(stored_reports(Pacs(settings), uid, tmp_path / "back")) == 1
+def test_polling_takes_thyroid_studies_once_and_again_when_they_grow(archive, workspace, tmp_path, monkeypatch):
+    def study(name, number, description):
+        header = {"PatientID": f"P{number}", "PatientName": "POLL", "StudyDescription": description}
+        return tiny_dicom(name, f"1.2.9{number}", "20260505", **header)
+
+    def poll():
+        Poller(workspace, Poll(), tmp_path).fetch_new(pacs, date(2026, 5, 6))
+
+    pacs, fetched = connect(archive["get"]), []
+    retrieve = pacs.retrieve
+    monkeypatch.setattr(pacs, "retrieve", lambda *arguments: fetched.append(1) or retrieve(*arguments))
+    push(archive["get"].port, [study("x", 1, "Thyroid"), study("y", 2, "Liver")])
+    poll()
+    poll()
+    assert (len(fetched), [each.summary.identity.patient_id for each in listed(workspace)]) == (1, ["P1"])
+    (ours := study("key", 1, "Thyroid")).Manufacturer = "STN Viewer"
+    push(archive["get"].port, [study("z", 1, "Thyroid"), ours])
+    poll()
+    assert len(opened(workspace, listed(workspace)[0].summary.study_id).images) == 2
 
 
-def test_a_server_that_never_answers_does_not_stop_the_reader(sit_down, phantoms, tmp_path):
-    with socket.create_server(("127.0.0.1", 0)) as silent:
-        (tmp_path / "home").mkdir()
-        save_settings(tmp_path / "home", settings_for(silent.getsockname()[1]))
-        reader = sit_down()
-        reader.drop(images(phantoms[0]))
-        reader.window.retrieve_priors()
-        silent.settimeout(20)
-        with silent.accept()[0]:
-            reader.press("R", "F")
-            assert reader.window.importer.is_loading()
-            assert reader.desk.read.findings.echogenicity == "hypoechoic"
-            reader.wait(lambda: "did not answer" in reader.problem, 20)
+def test_wrong_titles_passwords_and_urls_are_named(archive):
+    for settings, change, cause in (
+        (archive["get"], {"their_title": "OTHER"}, "check both AE titles"),
+        (archive["web"], {"password": "wrong"}, "the user or the password is wrong"),
+        (archive["web"], {"url": archive["web"].url + "/nothing"}, "check the URL"),
+    ):
+        with pytest.raises(UserError, match=cause):
+            connect(settings.model_copy(update=change)).echo()
+    with pytest.raises(UserError, match="unencrypted"):
+        checked(PacsSettings, {"url": "http://pacs.invalid/web", "user": "a", "password": "b"})
 
 
-def test_c_move_and_wrong_titles_and_wildcard_ids(workspace, phantoms, tmp_path):
+def test_a_server_that_heeds_case_ignores_the_modality_and_cancels_still_gives_its_matches():
+    def find(event):
+        if event.identifier.PatientName == "DOE*":
+            for modality in ("US", "CT"):
+                (match := Dataset()).update(
+                    {"StudyInstanceUID": f"1.{ord(modality[0])}", "ModalitiesInStudy": modality}
+                )
+                yield 0xFF00, match
+            yield 0xFE00, None
+
+    with mock_pacs((evt.EVT_C_FIND, find)) as port:
+        found = connect(settings_for(port)).find(name="Doe")
+    assert ([each.modalities for each in found.studies], "it cancelled" in found.why_cut_short) == ([("US",)], True)
+
+
+def test_a_duplicate_counts_as_stored_and_a_refusal_is_put_into_words():
+    answers = iter([0x0111, 0, 0xA7FF])
+    with mock_pacs((evt.EVT_C_STORE, lambda _: next(answers))) as port:
+        (pacs := connect(settings_for(port))).store([tiny_dicom("a"), tiny_dicom("b")])
+        with pytest.raises(UserError, match="out of resources, such as disk space"):
+            pacs.store([tiny_dicom("c")])
+
+
+@pytest.mark.parametrize("stalls", [False, True])
+def test_a_transfer_times_out_on_silence_and_not_on_length(workspace, monkeypatch, stalls):
+    def get(_event):
+        yield 2
+        for each in (tiny_dicom("small", **JANE), large):
+            yield 0xFF00, each
+
+    monkeypatch.setattr(client, "SECONDS_OF_SILENCE", 2)
+    (large := tiny_dicom("large", **JANE)).set_pixel_data(np.zeros((800, 800), np.uint8), "MONOCHROME2", 8)
+    with mock_pacs((evt.EVT_C_GET, get)) as port, slow_link(port, 0.07, 100_000 if stalls else 2**30) as near:
+        result = fetch_study(connect(settings_for(near)), workspace, FoundStudy(read_identity(large), instances=2))
+    assert (result.added, result.is_all_there) == ((1, False) if stalls else (2, True))
+    assert ["only 1 of 2" in each and "stopped answering" in each for each in result.failures] == [True] * stalls
+
+
+def test_during_a_c_move_only_the_requested_study_from_the_pacs_is_taken(workspace):
+    def move(_event):
+        wanted, other = tiny_dicom("slipped in", **JANE), tiny_dicom("other", "1.2.7", PatientID="H7")
+        answers.extend(
+            push(move_port, [other], "ARCHIVE", "STNVIEWER") + push(move_port, [wanted], "OTHER", "STNVIEWER")
+        )
+        answers.extend(push(move_port, [wanted], "ARCHIVE", "STNVIEWER", ("127.0.0.2", 0)))
+        yield "127.0.0.1", move_port, {"contexts": [build_context(uid.UltrasoundImageStorage)], "ae_title": "STNVIEWER"}
+        yield 1
+        yield 0xFF00, real
+
+    move_port, answers, real = free_port(), [], tiny_dicom("a", **JANE)
+    with mock_pacs((evt.EVT_C_MOVE, move)) as port:
+        result = fetch_study(
+            connect(settings_for(port, move_port=move_port)), workspace, FoundStudy(read_identity(real))
+        )
+    assert (answers, result.added, result.failures) == ([0x0124, 0x0124, None], 1, [])
+    assert len(listed(workspace)) == 1
+
+
+def test_tls_needs_a_trusted_certificate_and_c_move_over_it_needs_ours(tmp_path):
+    (server, server_key), (ours, our_key) = certificate(tmp_path, "server"), certificate(tmp_path, "client")
+    secured = {"DicomTlsEnabled": True, "DicomTlsCertificate": server, "DicomTlsPrivateKey": server_key}
     port, move_port = free_port(), free_port()
-    with running_orthanc(tmp_path / "orthanc", port, move_port):
-        stock(pacs := Pacs(settings_for(port, move_port=move_port)), phantoms, tmp_path)
-        found = pacs.find(name="synthetic, phantom 4")
-        assert [each.identity.patient_id for each in found] == ["PHANTOM-4"]
-        assert fetch_study(pacs, workspace, found[0].identity, lambda _: True).added == 2
-        with socket.socket() as probe:
-            assert probe.connect_ex(("127.0.0.1", move_port)) != 0
-        assert pacs.priors(replace(found[0].identity, patient_id="PHANTOM-?", name="")) == []
-        with pytest.raises(UserError, match="check both AE titles"):
-            Pacs(settings_for(port, their_title="OTHER")).echo()
-
-
-def test_tls_works_only_with_a_trusted_certificate(tmp_path):
-    for name in ("server", "client"):
-        request = f"req -x509 -newkey rsa:2048 -nodes -days 1 -subj /CN={name} -addext subjectAltName=IP:127.0.0.1"
-        files = "-keyout", tmp_path / f"{name}.key", "-out", tmp_path / f"{name}.pem"
-        subprocess.run([program("openssl"), *request.split(), *files], check=True, capture_output=True)
-    server, server_key, client, client_key = (
-        str(tmp_path / f"{name}.{kind}") for name in ("server", "client") for kind in ("pem", "key")
-    )
-    secured = {
-        "DicomTlsEnabled": True,
-        "DicomTlsCertificate": server,
-        "DicomTlsPrivateKey": server_key,
-        "DicomTlsTrustedCertificates": client,
-    }
-    with running_orthanc(tmp_path / "orthanc", port := free_port(), **secured):
-        ours = {"tls": True, "our_certificate": client, "our_key": client_key}
-        assert Pacs(settings_for(port, trusted_certificate=server, **ours)).find("anyone") == []
+    viewer = {"AET": "STNVIEWER", "Host": "127.0.0.1", "Port": move_port, "UseDicomTls": True}
+    secured |= {"DicomTlsTrustedCertificates": ours, "DicomModalities": {"viewer": viewer}}
+    settings = settings_for(port, tls=True, trusted_certificate=server, move_port=move_port)
+    with pytest.raises(UserError, match="give our certificate file"):
+        save_settings(tmp_path, settings)
+    settings = settings.model_copy(update={"our_certificate": ours, "our_key": our_key})
+    with running_orthanc(tmp_path / "orthanc", port, **secured):
+        (pacs := connect(settings)).store([tiny_dicom("a", **JANE)])
+        (folder := tmp_path / "back").mkdir()
+        assert pacs.retrieve(*pacs.find("H1").studies, folder).arrived == 1
+        assert dcmread(next(folder.iterdir())).PatientID == "H1"
         with pytest.raises(UserError, match="not trusted"):
-            Pacs(settings_for(port, trusted_certificate=client, **ours)).echo()
+            connect(settings.model_copy(update={"trusted_certificate": ours})).echo()
+
+
+def test_a_port_that_is_taken_is_named_and_the_first_releases_settings_load(tmp_path):
+    (tmp_path / "pacs.json").write_text(
+        '{"host": "127.0.0.1", "port": 104, "their_title": "A", "send_on_signing": true}'
+    )
+    assert load_settings(tmp_path).send_on_signing
+    with socket.create_server(("127.0.0.1", 0)) as taken, mock_pacs() as port:
+        pacs = connect(settings_for(port, move_port=taken.getsockname()[1]))
+        assert "cannot be opened here" in pacs.retrieve(FoundStudy(read_identity(tiny_dicom("a"))), tmp_path).trouble

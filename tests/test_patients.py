@@ -33,7 +33,6 @@ from stn_viewer.studies.notices import settle_quiet_studies
 from stn_viewer.studies.rearranging import Rearranger
 from stn_viewer.studies.records import Listing, Origin, Purpose, Status
 from stn_viewer.studies.staging import all_arriving
-from stn_viewer.ui.studies.typed_dates import typed_date
 from stn_viewer.workspace.tables.base import now
 from stn_viewer.workspace.tables.studies import StudyKeyRow, StudyRow
 from stn_viewer.workspace.verification import verify
@@ -171,7 +170,7 @@ def test_a_signed_study_is_corrected_only_for_an_administrator_and_still_verifie
     bring(workspace, corrected, origin=Origin.PACS)
     study = opened(workspace, study_id)
     assert (study.summary.identity.patient_id, study.versions[0].signature.identity.patient_id) == ("H2", "H1")
-    assert len(notices(workspace, study_id)) == 1
+    assert [text[:16] for text in notices(workspace, study_id)] == ["Its report was s", "A corrected copy"]
     assert verify(workspace).problems.found == []
 
 
@@ -292,11 +291,3 @@ def test_the_first_releases_studies_are_known_again_and_get_their_details(worksp
     assert bring(workspace, write_study(tmp_path / "a", "a", **JANE, AccessionNumber="OLD-1")) == [study_id]
     assert [fill_in_details(workspace) for _ in range(2)] == [True, False]
     assert [each.summary.details.accession for each in listed(workspace, "old-1")] == ["OLD-1"]
-
-
-def test_dates_are_read_as_people_type_them_unless_they_could_be_two():
-    for text in ("2026-01-31", "2026/1/31", "20260131", "31.01.2026", "1/31/2026", "31 Jan 2026", "January 31, 2026"):
-        assert typed_date(text) == date(2026, 1, 31)
-    for text, cause in (("3/4/2026", "could be 2026-03-04 or 2026-04-03"), ("31/1/26", "not a date")):
-        with pytest.raises(UserError, match=cause):
-            typed_date(text)

@@ -5,6 +5,7 @@ import pytest
 from PIL import Image
 from PySide6.QtCore import QPoint
 from PySide6.QtWidgets import QApplication, QScrollArea
+from stn_viewer.ui.viewer.comparison import Comparison
 from support import images
 
 from engine.assets import starter_folder
@@ -14,7 +15,6 @@ from engine.tirads import Findings, Location
 from stn_viewer.demo import fill_demo
 from stn_viewer.studies.records import Status
 from stn_viewer.ui.reading.thyroid_map import ZOOM
-from stn_viewer.ui.viewer.comparison import Comparison
 from stn_viewer.workspace.workspace import Workspace
 
 TRANS, LONG = Plane

@@ -75,10 +75,20 @@ class Offers:
         if study and session.can_edit:
             # They are the sonographer's and the model's, which a blind reader must not see.
             assembly = (not session.station.blind and self._assembly) or Assembly()
+            if any(int(each.image) not in study.images for each in assembly.images):  # it has just been split
+                assembly = Assembly()
             offers = [*proposals_for(study, assembly), *study.awaited, *unmeasured(study, assembly)]
         if (offers := [each for each in offers if _identity(each) not in self._skipped]) != self.waiting:
             self.waiting = offers
             self.changed.emit()
+
+
+def stored_assembly(session: ReadingSession, study_id: int) -> Assembly | None:
+    from stn_viewer.studies.prepared import load_prepared  # the window shows before SQLAlchemy has been imported
+
+    with session.station.workspace.transaction() as rows:
+        prepared = load_prepared(rows, study_id)
+    return prepared.assembly if prepared else None
 
 
 def _identity(offer: Offer) -> object:

@@ -1,18 +1,26 @@
 """Versions of reports on their way to the PACS and the RIS. Each stays here until it has arrived."""
 
+from contextlib import suppress
 from dataclasses import dataclass
+from datetime import timedelta
 from enum import StrEnum
 
-from sqlalchemy import select
+from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
 from engine.errors import UserError
+from stn_viewer.reading.rows import load_version
+from stn_viewer.reporting.ris.settings import load_ris_settings
 from stn_viewer.studies.pacs.settings import load_settings
+from stn_viewer.studies.patients import identity_of
+from stn_viewer.studies.records import Purpose
 from stn_viewer.workspace.people import log_event
 from stn_viewer.workspace.tables.base import now
 from stn_viewer.workspace.tables.reading import ReadRow, ReportRow
-from stn_viewer.workspace.tables.studies import SendingRow, StudyRow
+from stn_viewer.workspace.tables.studies import ClaimRow, SendingRow, StudyRow
 from stn_viewer.workspace.workspace import Workspace
+
+_CLAIM_LASTS = timedelta(minutes=2)
 
 
 class Destination(StrEnum):
@@ -35,7 +43,7 @@ class Sending:
             return f"Sent to {where}."
         if self.last_error:
             return f"Not sent to {where} yet: {self.last_error}. It is tried again every minute."
-        return f"Sending to {where}…"
+        return f"Waiting to be sent to {where}."
 
 
 class Outbox:
@@ -48,10 +56,7 @@ class Outbox:
             return
         read_id = session.get_one(ReportRow, report_id).read_id
         earlier = select(SendingRow.destination).join(ReportRow).where(ReportRow.read_id == read_id)
-        try:
-            automatic = {destination for destination, on_signing in self._set_up().items() if on_signing}
-        except UserError:  # damaged settings must not stop a signature, and the window says that they are damaged
-            automatic = set()
+        automatic = {destination for destination, on_signing in self._set_up().items() if on_signing}
         for destination in sorted(automatic | set(map(Destination, session.scalars(earlier)))):
             _queue(session, report_id, destination)
 
@@ -71,9 +76,26 @@ class Outbox:
     def waiting(self) -> list[Sending]:
         return self._list(sent_at=None)
 
+    def claim(self, sending: Sending) -> bool:
+        """Whether this seat should send it now. No other may be sending any version of that report there."""
+        with self._workspace.transaction(writing=True) as session:
+            session.execute(delete(ClaimRow).where(ClaimRow.until < now()))
+            if not (row := session.get(SendingRow, sending.sending_id)) or row.sent_at:
+                return False
+            versions = _versions_to(session, row)
+            if any(each.sent_at and each.report_id > row.report_id for each in versions):
+                session.delete(row)  # it would overwrite its own correction
+                return False
+            if session.scalar(select(ClaimRow.id).where(ClaimRow.sending_id.in_([each.id for each in versions]))):
+                return False
+            session.add(ClaimRow(sending_id=row.id, until=now() + _CLAIM_LASTS))
+            return True
+
     def record(self, sending: Sending, error: str) -> None:
         with self._workspace.transaction(writing=True) as session:
-            row = session.get_one(SendingRow, sending.sending_id)
+            session.execute(delete(ClaimRow).filter_by(sending_id=sending.sending_id))
+            if not (row := session.get(SendingRow, sending.sending_id)):  # its study was removed meanwhile
+                return
             row.last_error, row.sent_at = error, None if error else now()
             if not error:
                 study_id, details = _read_of(session, row.report_id).study_id, {"report": row.report_id}
@@ -81,8 +103,12 @@ class Outbox:
 
     def _set_up(self) -> dict[Destination, bool]:
         """Each destination that has settings, and whether it gets every report on signing."""
-        pacs = load_settings(self._workspace.home)
-        return {Destination.PACS: pacs.send_on_signing} if pacs else {}
+        found = {}
+        for destination, load in ((Destination.PACS, load_settings), (Destination.RIS, load_ris_settings)):
+            with suppress(UserError):  # damaged settings must not stop a signature, and the window has said so
+                if settings := load(self._workspace.home):
+                    found[destination] = settings.send_on_signing
+        return found
 
     def _list(self, **where: object) -> list[Sending]:
         with self._workspace.transaction() as session:
@@ -97,11 +123,23 @@ def _read_of(session: Session, report_id: int) -> ReadRow:
     return session.get_one(ReadRow, session.get_one(ReportRow, report_id).read_id)
 
 
+def _versions_to(session: Session, row: SendingRow) -> list[SendingRow]:
+    """Every version of its report that has been queued for its destination."""
+    query = select(SendingRow).filter_by(destination=row.destination).join(ReportRow)
+    return list(session.scalars(query.where(ReportRow.read_id == _read_of(session, row.report_id).id)))
+
+
 def _why_unsendable(session: Session, report_id: int) -> str:
     read = _read_of(session, report_id)
     if read.second_reader_id:
         return "an independent second read is never sent"
-    if not session.get_one(StudyRow, read.study_id).patient.identifier:
+    if (study := session.get_one(StudyRow, read.study_id)).purpose == Purpose.REMOVED:
+        return "this study has been removed"
+    # A version goes out under the identity that it was signed with.
+    signed_for = load_version(session.get_one(ReportRow, report_id)).signature.identity
+    if signed_for != identity_of(study):
+        return "this study's patient or date has changed since it was signed; amend the report first"
+    if not signed_for.patient_id:
         return "this study has no patient ID, so its report could not be filed"
     return ""
 

@@ -13,6 +13,7 @@ from stn_viewer.studies.identity import name_words, names_its_study, study_key
 from stn_viewer.studies.notices import NoticeKind, add_notice
 from stn_viewer.studies.patients import identity_of, index_for_search
 from stn_viewer.studies.records import SIGNED, described
+from stn_viewer.workspace.layout import WORDS_FILE
 from stn_viewer.workspace.tables.studies import ScannerReportRow, StudyRow
 from stn_viewer.workspace.workspace import Workspace
 
@@ -21,7 +22,6 @@ if TYPE_CHECKING:  # slow to import, and a folder of PNGs never needs them
 
     from engine.assembly.text.labels import Words
 
-WORDS_FILE = "words.toml"
 _STUDIES_AT_ONCE = 25
 
 

@@ -13,7 +13,7 @@ from engine.errors import UserError, located
 from engine.files import fingerprint_of
 from engine.imaging.formats.files import open_scan
 from engine.imaging.geometry import Plane
-from engine.imaging.scan import Identity, check_one_nodule
+from engine.imaging.scan import Identity, Scan, check_one_nodule
 from stn_viewer.studies import filing, headers
 from stn_viewer.studies.identity import names_its_study, patient_key
 from stn_viewer.studies.notices import NoticeKind, add_notice, mark_received, mark_receiving, withdraw_notices
@@ -112,6 +112,7 @@ class _Import:
         self._workspace, self._found, self._delivery = workspace, found, delivery
         self._result = Imported(len(found))
         self._import_id: int | None = None
+        self._lacking: set[str] = set()  # the keys of studies of which a file could not be read
         self._folders = defaultdict[PurePosixPath, list[Candidate]](list)
         for candidate in found:
             self._folders[candidate.name.parent].append(candidate)
@@ -129,6 +130,7 @@ class _Import:
             if not carry_on(self._result):
                 whole = self._result.looked_at == self._result.total
                 break
+        self._note_lacking()
         if self._result.study_ids and self._delivery.quiet_seconds is None:
             self._finish(whole and not self._result.unsaved)
         return self._result
@@ -143,12 +145,15 @@ class _Import:
                     scan = open_scan(path)
                 except UserError:
                     if not headers.is_other_object(path):
-                        self._note_unreadable(path)
+                        if self._delivery.unattended and (key := headers.key_in(path)):
+                            self._lacking.add(key)
                         raise
                     report, failed = headers.scanner_report(path, self._workspace.home), self._result.unsaved
                     if report:
                         with self._workspace.transaction(writing=True) as session:
                             headers.keep_scanner_report(session, *report)
+                    return
+                if self._delivery.origin is not Origin.FILES and _is_our_key_image(scan):
                     return
                 failed = self._result.unsaved
                 arrival = stack.enter_context(arriving(self._workspace.archive, path, scan, candidate.name.name))
@@ -158,9 +163,9 @@ class _Import:
                 failed.append(str(candidate.name))
                 self._result.failures.append(readable(f"{candidate.name}: {cause}"))
 
-    def _note_unreadable(self, path: Path) -> None:
+    def _note_lacking(self) -> None:
         """Nobody is watching the service, so the study's reader is told."""
-        if self._delivery.unattended and (key := headers.key_in(path)):
+        for key in self._lacking:
             with suppress(UserError), self._workspace.transaction(writing=True) as session:
                 if study := filing.study_with_key(session, key):
                     text = "A file that was sent for this study could not be read, so an image is missing."
@@ -180,7 +185,7 @@ class _Import:
             filed_under, (image_id, is_new) = study.id, filing.image_for(session, study.id, arrival)
             image = session.get_one(ImageRow, image_id)
             study, import_id = session.get_one(StudyRow, image.study_id), self._import_id
-            if is_new or study.purpose != Purpose.READING:
+            if is_new or (study.purpose != Purpose.READING and not self._delivery.unattended):
                 action = "received" if self._delivery.unattended else IMPORTED
                 image.import_id = import_id = import_id or _log_import(session, self._workspace, action)
                 self._note_arrival(session, study)
@@ -267,6 +272,11 @@ class _Import:
                     filing.add_key(session, session.get_one(StudyRow, study_id), place)
         except UserError as error:
             self._result.failures.append(str(error))
+
+
+def _is_our_key_image(scan: Scan) -> bool:
+    """The PACS holds those of our reports among the study's images, and they are not new images of it."""
+    return scan.device.startswith("STN Viewer") and not scan.synthetic
 
 
 def _with_date(identity: Identity) -> str:

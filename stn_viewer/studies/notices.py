@@ -16,6 +16,7 @@ from stn_viewer.workspace.workspace import Workspace
 class NoticeKind(StrEnum):
     INTERRUPTED = "interrupted"  # added as an import begins and withdrawn as it ends, so that a kill leaves it there
     INCOMPLETE = "incomplete"
+    PRIORS = "priors"
     IDENTITY = "identity"
 
 

@@ -1,9 +1,12 @@
 """A prepared study: what its images add up to, and the model's suggestions for the nodules that they show."""
 
+from collections.abc import Mapping
+
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from engine.assembly.records import Assembly
+from engine.imaging.geometry import Box, Plane
 from engine.inference.suggestion import Suggestion
 from engine.records import Record
 from stn_viewer.studies.records import SIGNED, Purpose, Status
@@ -14,6 +17,13 @@ class Prepared(Record):
     assembly: Assembly  # its image keys are image ids, as text
     suggestions: tuple[Suggestion | None, ...] = ()  # one for each of its nodules, made from exactly its views
     unread: tuple[int, ...] = ()  # images that could not be read
+
+    def suggestion_for(self, views: Mapping[Plane, tuple[int, int, Box | None]]) -> Suggestion | None:
+        """The one that was made from exactly these views: each plane's image id, frame and box."""
+        for nodule, suggestion in zip(self.assembly.nodules, self.suggestions, strict=False):
+            if {view.plane: (int(view.image), view.frame, view.box) for view in nodule.views} == views:
+                return suggestion
+        return None
 
 
 def load_prepared(session: Session, study_id: int) -> Prepared | None:

@@ -13,8 +13,8 @@ from engine.errors import UserError
 from engine.imaging.scan import Identity
 from stn_viewer.studies import patients
 from stn_viewer.studies.filing import image_rows, summary_of
-from stn_viewer.studies.notices import NoticeKind, mark_received, withdraw_notices
-from stn_viewer.studies.records import SIGNED, Purpose, Status
+from stn_viewer.studies.notices import NoticeKind, add_notice, mark_received, withdraw_notices
+from stn_viewer.studies.records import SIGNED, Purpose, Status, described
 from stn_viewer.workspace.people import log_event
 from stn_viewer.workspace.tables.base import EventRow, in_utc
 from stn_viewer.workspace.tables.reading import ChangeRow, ReadRow, ReportRow
@@ -200,8 +200,7 @@ class Rearranger:
     def _remove(self, session: Session, study: StudyRow) -> None:
         study.purpose = Purpose.REMOVED.value
         mark_received(session, study)
-        reports = select(ReportRow.id).join(ReadRow).where(ReadRow.study_id == study.id)
-        session.execute(delete(SendingRow).where(SendingRow.report_id.in_(reports), SendingRow.sent_at.is_(None)))
+        _withdraw_unsent(session, study)
         log_event(session, self._user, "removed a study", study.id)
 
     def _note_patients(
@@ -227,9 +226,18 @@ def _refile(session: Session, by: User, study: StudyRow, patient: PatientRow, da
     patients.index_for_search(session, study)
     if moved:
         withdraw_notices(session, study.id, NoticeKind.IDENTITY)
+        if study.status in SIGNED:
+            _withdraw_unsent(session, study)
+            text = f"Its report was signed for {described(before)}. Amend the report to issue it as it is now filed."
+            add_notice(session, study.id, NoticeKind.IDENTITY, text)
         facts = json.loads(json.dumps({"was": asdict(before), "now": asdict(patients.identity_of(study))}, default=str))
         log_event(session, by, "changed patient or date", study.id, **facts)
     return moved
+
+
+def _withdraw_unsent(session: Session, study: StudyRow) -> None:
+    reports = select(ReportRow.id).join(ReadRow).where(ReadRow.study_id == study.id)
+    session.execute(delete(SendingRow).where(SendingRow.report_id.in_(reports), SendingRow.sent_at.is_(None)))
 
 
 def _check_dates(born: date | None, day: date | None) -> None:

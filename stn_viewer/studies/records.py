@@ -154,11 +154,17 @@ class Imported:
     failures: list[str] = field(default_factory=list)
     unreadable: list[str] = field(default_factory=list)  # the files that trying again would not help
     unsaved: list[str] = field(default_factory=list)  # the sound files that the workspace could not take
+    undelivered: bool = False  # the PACS did not send all that it has
+
+    @property
+    def is_all_there(self) -> bool:
+        """Whether trying again would bring nothing more."""
+        return not (self.undelivered or self.unsaved)
 
     def absorb(self, other: "Imported") -> None:
         self.added += other.added
         self.already_there += other.already_there
-        self.study_ids += other.study_ids
+        self.study_ids = list(dict.fromkeys([*self.study_ids, *other.study_ids]))
         self.failures += other.failures
 
 

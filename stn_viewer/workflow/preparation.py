@@ -20,9 +20,10 @@ from engine.files import fingerprint_of, sha256
 from engine.inference.suggestion import Suggestion
 from engine.threads import worked_ahead
 from stn_viewer.studies.filing import load_images
-from stn_viewer.studies.headers import WORDS_FILE, site_words
+from stn_viewer.studies.headers import site_words
 from stn_viewer.studies.prepared import Prepared, keep_prepared, unprepared_studies
 from stn_viewer.studies.records import ImageEntry, Status
+from stn_viewer.workspace.layout import WORDS_FILE
 from stn_viewer.workspace.tables.studies import ImageReadingRow, ScannerReportRow, StudyKeyRow, StudyRow
 from stn_viewer.workspace.workspace import Workspace
 

@@ -1,205 +1,231 @@
-"""Talking to a PACS: echo, query, retrieve and store. Every call blocks, for a bounded time."""
+"""A PACS, by whichever protocol: searching it, finding priors, and retrieving a whole study. Every call blocks."""
 
-import ssl
-import uuid
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+import io
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
 from datetime import date
 from pathlib import Path
-from typing import Any
 
-from pydicom import Dataset, uid
-from pynetdicom import AE, _config, build_context, build_role, evt, sop_class
-from pynetdicom.association import Association
-from pynetdicom.presentation import PresentationContext
-from pynetdicom.status import code_to_category
+from pydicom import Dataset, dcmread
 
-from engine.errors import UserError, first_line
-from engine.imaging.formats.dicom_header import read_identity, text_of
-from engine.imaging.scan import Identity
-from stn_viewer.studies.pacs.settings import PacsSettings
-
-# pynetdicom would otherwise log queries and their answers.
-_config.LOG_HANDLER_LEVEL = "none"
-_config.LOG_REQUEST_IDENTIFIERS = _config.LOG_RESPONSE_IDENTIFIERS = False
+from engine.errors import UserError
+from engine.imaging.formats.dicom_header import numbers_of, read_details, read_identity, text_of
+from engine.imaging.scan import Identity, StudyDetails
+from stn_viewer.studies.identity import folded, is_near_match, real_id
+from stn_viewer.studies.pacs.settings import PacsSettings, Unreachable, listed
+from stn_viewer.workspace.folders import writing_to
 
 MOST_FOUND = 200
 MOST_PRIORS = 5
-_SECONDS_TO_CONNECT = 5
-_SECONDS_TO_ANSWER = 30
-_FIND = sop_class.StudyRootQueryRetrieveInformationModelFind
-_GET = sop_class.StudyRootQueryRetrieveInformationModelGet
-_MOVE = sop_class.StudyRootQueryRetrieveInformationModelMove
-_IMAGES = (
-    uid.UltrasoundImageStorage,
-    uid.UltrasoundMultiFrameImageStorage,
-    uid.SecondaryCaptureImageStorage,
-    uid.MultiFrameTrueColorSecondaryCaptureImageStorage,
-    uid.UID("1.2.840.10008.5.1.4.1.1.6"),  # the two retired ultrasound classes
-    uid.UID("1.2.840.10008.5.1.4.1.1.3"),
+SECONDS_OF_SILENCE = 30.0
+_MOST_EXAMINED = 40  # of a patient's earlier studies, each of which may cost a query
+_MOST_INSTANCES = 5000
+_STUDY_FIELDS = (
+    *("StudyInstanceUID", "StudyDate", "StudyDescription", "AccessionNumber", "NumberOfStudyRelatedInstances"),
+    *("PatientID", "PatientName", "PatientBirthDate", "IssuerOfPatientID"),
 )
-# Taken too, and then passed over: some servers give up on a study at the first object that is refused.
-_OTHERS = (
-    uid.ComprehensiveSRStorage,
-    uid.EnhancedSRStorage,
-    uid.BasicTextSRStorage,
-    uid.KeyObjectSelectionDocumentStorage,
-    uid.GrayscaleSoftcopyPresentationStateStorage,
-    uid.EncapsulatedPDFStorage,
-)
-_PLAIN: list[str] = [uid.ExplicitVRLittleEndian, uid.ImplicitVRLittleEndian]
-_COMPRESSED = (
-    uid.JPEGBaseline8Bit,
-    uid.JPEGLosslessSV1,
-    uid.JPEGLSLossless,
-    uid.JPEG2000Lossless,
-    uid.JPEG2000,
-    uid.RLELossless,
-)
+_BODY_PART_FIELDS = ("BodyPartExamined", "SeriesDescription", "ProtocolName")
+_THYROID = re.compile(r"thyr|tiroid|tireoid|schilddr|schildklier|甲状腺")
+_NECK = re.compile(r"\b(neck|hals\w*|cuello|cou|collo|pescoco)\b|颈部")
+_VESSELS = re.compile(r"carot|karot|arter|vein|venous|vascul|gefass|颈动脉")
+_NO_BODY_PART = re.compile(r"us|ultrasound|ultraschall|sono\w*|ech?o\w*|small|parts?|exam\w*|study|free|form|\d+")
 
 
 @dataclass(frozen=True)
 class FoundStudy:
     identity: Identity
-    description: str
-    accession: str
+    details: StudyDetails = field(default_factory=StudyDetails)
+    modalities: tuple[str, ...] = ()  # empty where the server does not say
+    instances: int = 0  # likewise
 
 
-class Pacs:
+@dataclass(frozen=True)
+class Found:
+    studies: list[FoundStudy]  # the latest first
+    why_cut_short: str = ""
+
+
+@dataclass(frozen=True)
+class Instance:
+    series_uid: str
+    uid: str
+    sop_class: str
+
+
+@dataclass(frozen=True)
+class Retrieval:
+    arrived: int
+    expected: int
+    trouble: str = ""
+
+
+class Spool:
+    """A folder for one study's files, which takes no other's and none twice."""
+
+    def __init__(self, folder: Path, study_uid: str) -> None:
+        self._folder, self.study_uid = folder, study_uid
+        self.instances: set[str] = set()
+        self.files = 0
+
+    def take(self, encoded: bytes) -> bool:
+        header = dcmread(io.BytesIO(encoded), stop_before_pixels=True, force=True)
+        if text_of(header, "StudyInstanceUID") != self.study_uid:
+            return False
+        if (instance := text_of(header, "SOPInstanceUID")) not in self.instances:
+            self.files += 1
+            with writing_to(self._folder):
+                (self._folder / f"IM{self.files}").write_bytes(encoded)
+            self.instances.add(instance)
+        return True
+
+
+class Pacs(ABC):
     def __init__(self, settings: PacsSettings) -> None:
-        self._settings = settings
-        self._entity = AE(settings.our_title)
-        self._entity.connection_timeout = self._entity.acse_timeout = _SECONDS_TO_CONNECT
-        self._entity.dimse_timeout = self._entity.network_timeout = _SECONDS_TO_ANSWER
+        self.settings = settings
 
+    @abstractmethod
     def abort(self) -> None:
         """From any thread: end whatever is in progress."""
-        self._entity.shutdown()
 
-    def echo(self) -> None:
-        with self._connected([build_context(sop_class.Verification)]) as association:
-            _check(association.send_c_echo(), "the test")
+    @abstractmethod
+    def echo(self) -> None: ...
+
+    @abstractmethod
+    def store(self, objects: Sequence[Dataset]) -> None:
+        """An object that the server has already counts as stored."""
+
+    @abstractmethod
+    def _query(self, level: str, keys: dict[str, str], most: int) -> tuple[list[Dataset], str]:
+        """The matches, and why there may be more. A blank key asks for that field."""
+
+    @abstractmethod
+    def _retrieve(self, spool: Spool, instance: Instance | None) -> int:
+        """One instance, or the whole study. Gives how many the server said that there were, or 0."""
 
     def find(
-        self, patient_id: str = "", name: str = "", day: date | None = None, accession: str = ""
-    ) -> list[FoundStudy]:
-        """Ultrasound studies, the latest first."""
-        query = Dataset()
-        query.SpecificCharacterSet, query.QueryRetrieveLevel, query.ModalitiesInStudy = "ISO_IR 192", "STUDY", "US"
-        query.PatientID, query.AccessionNumber = patient_id, accession
-        query.PatientName = "*".join(name.replace(",", " ").split()) + "*" if name else ""
-        query.StudyDate = day.strftime("%Y%m%d") if day else ""
-        query.StudyInstanceUID = query.PatientBirthDate = query.IssuerOfPatientID = query.StudyDescription = ""
-        found: list[FoundStudy] = []
-        with self._connected([build_context(_FIND)]) as association:
-            for status, match in association.send_c_find(query, _FIND):
-                _check(status, "the search")
-                if match is not None:
-                    found.append(
-                        FoundStudy(
-                            read_identity(match), text_of(match, "StudyDescription"), text_of(match, "AccessionNumber")
-                        )
-                    )
-                if len(found) > MOST_FOUND:
-                    association.abort()
-                    raise UserError(f"more than {MOST_FOUND} studies match; narrow the search")
-        return sorted(found, key=lambda study: study.identity.study_date or date.min, reverse=True)
+        self,
+        patient_id: str = "",
+        name: str = "",
+        days: Sequence[date] = (),
+        accession: str = "",
+        most: int = MOST_FOUND,
+    ) -> Found:
+        """Ultrasound studies. `days` is one day, or the first and the last."""
+        keys = dict.fromkeys(_STUDY_FIELDS, "") | {"ModalitiesInStudy": "US", "PatientID": patient_id}
+        keys |= {"AccessionNumber": accession, "StudyDate": "-".join(day.strftime("%Y%m%d") for day in days)}
+        pattern = "*".join(words) + "*" if (words := name.replace(",", " ").split()) else ""
+        found: dict[Identity, FoundStudy] = {}
+        why_cut_short = ""
+        # Whether a name's case counts is up to the server.
+        for spelling in dict.fromkeys((pattern, pattern.upper(), pattern.title(), pattern.lower())):
+            matches, why = self._query("STUDY", keys | {"PatientName": spelling}, most)
+            found |= {study.identity: study for study in map(_found_study, matches)}
+            why_cut_short = why_cut_short or why
+        # Matching on the modality is optional too.
+        studies = [study for study in found.values() if not study.modalities or "US" in study.modalities]
+        return Found(
+            sorted(studies, key=lambda each: each.identity.study_date or date.min, reverse=True), why_cut_short
+        )
 
     def priors(self, study: Identity) -> list[FoundStudy]:
-        """The server's match is checked again here, since * and ? in an ID are wildcards to it."""
-        if not (study.patient_id and study.study_date):
+        """The patient's latest earlier ultrasounds of the neck, and then any that name no body part."""
+        if not (real_id(study) and study.study_date):
             return []
-        own = (each for each in self.find(study.patient_id) if each.identity.same_patient(study))
-        return [each for each in own if (each.identity.study_date or date.max) < study.study_date][:MOST_PRIORS]
+        earlier = [
+            each
+            for each in self.find(study.patient_id).studies
+            # The ID is checked again, since * and ? in it are wildcards to the server.
+            if each.identity.patient_id == study.patient_id and is_near_match(each.identity, study)
+            if (each.identity.study_date or date.max) < study.study_date
+        ]
+        verdicts = [(self.is_thyroid(each), each) for each in earlier[:_MOST_EXAMINED]]
+        return [each for wanted in (True, None) for verdict, each in verdicts if verdict is wanted][:MOST_PRIORS]
 
-    def retrieve(self, study_uid: str, folder: Path) -> int:
-        """Writes the study's files, and returns how many the server could not send."""
+    def is_thyroid(self, study: FoundStudy) -> bool | None:
+        """Whether it is an ultrasound of the thyroid or neck. None for an ultrasound that does not say."""
+        text, modalities = study.details.description, set(study.modalities)
+        if not (modalities and self._names_thyroid(text)):
+            series = self._series(study.identity.study_uid, "Modality", *_BODY_PART_FIELDS)
+            modalities |= {text_of(each, "Modality") for each in series}
+            text = " ".join([text, *(text_of(each, keyword) for each in series for keyword in _BODY_PART_FIELDS)])
+        if "US" not in modalities:
+            return False
+        if self._names_thyroid(text):
+            return True
+        return None if all(map(_NO_BODY_PART.fullmatch, re.findall(r"[^\W_]+", folded(text)))) else False
 
-        def receive(event: Any) -> int:
-            (folder / uuid.uuid4().hex).write_bytes(event.encoded_dataset())
-            return 0
+    def instances(self, study_uid: str) -> list[Instance]:
+        found = []
+        for series_uid in filter(None, (text_of(each, "SeriesInstanceUID") for each in self._series(study_uid))):
+            keys = {"StudyInstanceUID": study_uid, "SeriesInstanceUID": series_uid}
+            matches, _ = self._query("IMAGE", keys | {"SOPInstanceUID": "", "SOPClassUID": ""}, _MOST_INSTANCES)
+            found += [
+                Instance(series_uid, text_of(each, "SOPInstanceUID"), text_of(each, "SOPClassUID")) for each in matches
+            ]
+        return [each for each in found if each.uid]
 
-        if not study_uid:
+    def retrieve(self, study: FoundStudy, folder: Path) -> Retrieval:
+        """Writes the study's files. Some servers give up at the first that fails, so the rest are asked for singly."""
+        if not study.identity.study_uid:
             raise UserError("the PACS gave no UID for that study")  # a blank one would match every study
-        query = Dataset()
-        query.QueryRetrieveLevel, query.StudyInstanceUID = "STUDY", study_uid
-        handlers = [(evt.EVT_C_STORE, receive)]
-        if self._settings.move_port > 0:
-            with self._connected([build_context(_MOVE)]) as association, self._listening(association, handlers):
-                return _count_unsent(association.send_c_move(query, self._settings.our_title, _MOVE))
-        offers = [build_context(kind, _PLAIN) for kind in (*_IMAGES, *_OTHERS)]
-        offers += [build_context(kind, syntax) for kind in _IMAGES for syntax in _COMPRESSED]
-        roles = [build_role(kind, scp_role=True) for kind in (*_IMAGES, *_OTHERS)]
-        with self._connected([build_context(_GET), *offers], ext_neg=roles, evt_handlers=handlers) as association:
-            return _count_unsent(association.send_c_get(query, _GET))
-
-    def store(self, objects: Sequence[Dataset]) -> None:
-        with self._connected(
-            [build_context(kind, _PLAIN) for kind in {each.SOPClassUID for each in objects}]
-        ) as association:
-            if association.rejected_contexts:
-                raise UserError(
-                    f"the PACS does not accept {uid.UID(association.rejected_contexts[0].abstract_syntax or '').name}"
-                )
-            for each in objects:
-                _check(association.send_c_store(each), "the report")
-
-    @contextmanager
-    def _connected(self, contexts: list[PresentationContext], **options: Any) -> Iterator[Association]:
-        settings, tls = self._settings, self._settings.tls_context()
-        where = f"the PACS at {settings.host}:{settings.port}"
+        spool, expected, trouble = Spool(folder, study.identity.study_uid), study.instances, ""
         try:
-            association = self._entity.associate(
-                settings.host,
-                settings.port,
-                contexts,
-                settings.their_title,
-                tls_args=(tls, settings.host) if tls else None,
-                **options,
-            )
-        except (OSError, UnicodeError) as error:
-            raise UserError(f"{where} cannot be reached ({first_line(error)})") from error
-        if association.is_rejected:
-            raise UserError(f"{where} refused the connection; check both AE titles")
-        if not association.is_established:
-            if association.rejected_contexts:
-                raise UserError(f"{where} does not offer that service")
-            raise UserError(f"{where} did not answer" + (", or its TLS certificate is not trusted" if tls else ""))
+            try:
+                expected = max(expected, self._retrieve(spool, None))
+            except Unreachable:
+                raise
+            except UserError as error:
+                trouble = str(error)
+            if trouble or spool.files < expected:
+                instances = self.instances(spool.study_uid)
+                expected = len(instances) or expected
+                for instance in instances:
+                    trouble = self._retrieve_missing(spool, instance) or trouble
+        except UserError as error:
+            trouble = trouble or str(error)
+        return Retrieval(spool.files, max(expected, spool.files), "" if 0 < expected <= spool.files else trouble)
+
+    def _retrieve_missing(self, spool: Spool, instance: Instance) -> str:
+        """Gives why it failed."""
         try:
-            yield association
-        except (ValueError, RuntimeError) as error:  # no accepted context, or the association ended
-            raise UserError(f"{where} could not do that ({first_line(error)})") from error
-        finally:
-            association.release()
+            if instance.uid not in spool.instances:
+                self._retrieve(spool, instance)
+        except Unreachable:
+            raise
+        except UserError as error:
+            return str(error)
+        return ""
 
-    @contextmanager
-    def _listening(self, association: Association, handlers: list[Any]) -> Iterator[None]:
-        """For C-MOVE: only while it lasts, only on the address that reaches the PACS, and only for our title."""
-        receiver = AE(self._settings.our_title)
-        receiver.require_called_aet = True
-        offers = [build_context(kind, [*_PLAIN, *_COMPRESSED]) for kind in (*_IMAGES, *_OTHERS)]
-        address = association.requestor.address, self._settings.move_port
-        try:
-            tls = self._settings.tls_context(ssl.Purpose.CLIENT_AUTH)
-            receiver.start_server(address, block=False, ssl_context=tls, evt_handlers=handlers, contexts=offers)
-        except OSError as error:
-            raise UserError(f"port {address[1]} cannot be opened here ({error.strerror})") from error
-        try:
-            yield
-        finally:
-            receiver.shutdown()
+    def _series(self, study_uid: str, *fields: str) -> list[Dataset]:
+        keys = {"StudyInstanceUID": study_uid, "SeriesInstanceUID": ""} | dict.fromkeys(fields, "")
+        with suppress(Refused):  # not every server answers below the study
+            return self._query("SERIES", keys, MOST_FOUND)[0] if study_uid else []
+        return []
+
+    def _names_thyroid(self, text: str) -> bool:
+        text = folded(text).replace("_", " ")
+        own = any(folded(word).replace("_", " ") in text for word in listed(self.settings.thyroid_words))
+        return own or bool(_THYROID.search(text) or (_NECK.search(text) and not _VESSELS.search(text)))
 
 
-def _count_unsent(replies: Iterable[tuple[Dataset, Dataset | None]]) -> int:
-    """Waits for a retrieval's last reply, which has the total."""
-    for status, _ in replies:
-        _check(status, "the retrieval")
-    return int(status.get("NumberOfFailedSuboperations") or 0)
+class Refused(UserError):
+    """The server answered, and said no."""
 
 
-def _check(status: Dataset, what: str) -> None:
-    if "Status" not in status:
-        raise UserError(f"the PACS stopped answering during {what}")
-    if code_to_category(status.Status) not in ("Success", "Pending", "Warning"):
-        raise UserError(f"the PACS refused {what} (status {status.Status:#06x})")
+def connect(settings: PacsSettings) -> Pacs:
+    if settings.url:
+        from stn_viewer.studies.pacs.dicomweb import WebPacs
+
+        return WebPacs(settings)
+    from stn_viewer.studies.pacs.dimse import DimsePacs
+
+    return DimsePacs(settings)
+
+
+def _found_study(match: Dataset) -> FoundStudy:
+    modalities = tuple(listed(text_of(match, "ModalitiesInStudy")))
+    instances = int(next(iter(numbers_of(match, "NumberOfStudyRelatedInstances")), 0))
+    return FoundStudy(read_identity(match), read_details(match), modalities, instances)

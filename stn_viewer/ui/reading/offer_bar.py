@@ -7,11 +7,10 @@ from PySide6.QtCore import QRectF, QSize, Qt
 from PySide6.QtGui import QIcon, QPainter, QPen, QPixmap
 from PySide6.QtWidgets import QFrame
 
-from engine.assembly.records import Assembly
 from engine.tirads.typed_sizes import sizes_text
 from stn_viewer.reading.finding import NODE_LEVEL, Finding, FindingView, Kind, Presence
 from stn_viewer.reading.history_editor import HistoryEditor
-from stn_viewer.reading.offers import Offers
+from stn_viewer.reading.offers import Offers, stored_assembly
 from stn_viewer.reading.proposals import Proposal
 from stn_viewer.reading.session import ReadingSession
 from stn_viewer.reading.study import OpenStudy, Visit
@@ -30,7 +29,7 @@ class OfferBar(QFrame):
     def __init__(self, session: ReadingSession, viewer: Viewer) -> None:
         super().__init__()
         self.setProperty("role", "card")
-        self._session, self._viewer, self.offers = session, viewer, Offers(session, self._stored_assembly)
+        self._session, self._viewer, self.offers = session, viewer, Offers(session, partial(stored_assembly, session))
         self._choices: _Choices = {}
         self._views: tuple[FindingView, ...] = ()
         self.title, self.text, self.warning = (
@@ -55,9 +54,6 @@ class OfferBar(QFrame):
         yield Command(
             "offer.pass", "Finding", "Skip it, or mark it not seen", _KEYS[1], partial(self._choose, 1), why_not
         )
-
-    def _stored_assembly(self, study_id: int) -> Assembly | None:
-        return None
 
     def _choose(self, place: int) -> None:
         list(self._choices.values())[place]()

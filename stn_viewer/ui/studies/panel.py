@@ -11,7 +11,8 @@ from stn_viewer.reading.study import OpenStudy
 from stn_viewer.ui.kit import dialogs
 from stn_viewer.ui.kit.commands import Command
 from stn_viewer.ui.kit.widgets import label
-from stn_viewer.ui.pacs.dialogs import SearchSheet, SettingsSheet
+from stn_viewer.ui.pacs.search_sheet import SearchSheet
+from stn_viewer.ui.pacs.settings_sheets import pacs_sheet, ris_sheet
 from stn_viewer.ui.studies import sheets
 from stn_viewer.ui.studies.notice_bar import NoticeBar
 from stn_viewer.ui.studies.worklist_view import WorklistView
@@ -51,7 +52,8 @@ class StudiesPanel(WorklistView):
         yield from self._filing_commands()
         yield Command("pacs.search", "PACS", "Search…", "Ctrl+P", self.search_pacs)
         yield Command("pacs.priors", "PACS", "Retrieve this patient's priors", "", self._priors, self._why_no_study)
-        yield Command("pacs.settings", "PACS", "Settings…", "", lambda: SettingsSheet(self.pacs, self).open())
+        yield Command("pacs.settings", "PACS", "Settings…", "", lambda: pacs_sheet(self.pacs, self).open())
+        yield Command("pacs.ris", "PACS", "RIS settings…", "", lambda: ris_sheet(self.pacs, self).open())
 
     def shut_down(self) -> None:
         for part in (self.upkeep, self.pacs, self.importer):
@@ -64,7 +66,7 @@ class StudiesPanel(WorklistView):
         dialogs.choose_folder(self, "Open a folder of studies", lambda folder: self.open_paths([folder]))
 
     def search_pacs(self) -> None:
-        (SearchSheet if self.pacs.settings else SettingsSheet)(self.pacs, self).open()
+        (SearchSheet if self.pacs.settings else pacs_sheet)(self.pacs, self).open()
 
     def _filing_commands(self) -> Iterator[Command]:
         organiser = self.organiser
@@ -122,4 +124,4 @@ class StudiesPanel(WorklistView):
 
     def _priors(self) -> None:
         if study := self._session.study:
-            self.pacs.fetch(study.summary.identity, itself=False)
+            self.pacs.fetch_priors(study.summary.identity)

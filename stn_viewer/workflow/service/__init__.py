@@ -1,0 +1,1 @@
+"""The service that receives, imports and prepares studies with no window."""
