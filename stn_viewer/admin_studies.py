@@ -6,6 +6,7 @@ import os
 import signal
 import sys
 from collections.abc import Mapping
+from contextlib import closing
 from typing import Any
 
 from engine import cli
@@ -34,15 +35,16 @@ def _prepare(workspace: Workspace, options: argparse.Namespace) -> list[str]:
     """Read the images of the studies that are not yet prepared, and store their proposals and suggestions."""
     _give_way()
     from stn_viewer.workflow.preparation import Preparation
+    from stn_viewer.workflow.waited_model import WaitedModel
 
-    preparation = Preparation(workspace, ModelRegistry(workspace).in_use(), options.encoder_weights)
-    for study_id in preparation.prepare_all():
-        print(json.dumps({"prepared": study_id}), flush=True)
+    with closing(WaitedModel(ModelRegistry(workspace).in_use(), options.encoder_weights)) as model:
+        for study_id in Preparation(workspace, model).prepare_all():
+            print(json.dumps({"prepared": study_id}), flush=True)
     return []
 
 
 def _give_way() -> None:
-    """To a window on the same computer. Threads that start later inherit it."""
+    """To a window on the same computer. The model process inherits it."""
     import psutil
 
     psutil.Process().nice(psutil.IDLE_PRIORITY_CLASS if sys.platform == "win32" else 19)

@@ -30,6 +30,7 @@ from stn_viewer.workflow.preparation import Preparation
 from stn_viewer.workflow.sending import send_waiting
 from stn_viewer.workflow.service.settings import Listen, load_service_settings
 from stn_viewer.workflow.service.sources import Pushes, WatchedFolder
+from stn_viewer.workflow.waited_model import WaitedModel
 from stn_viewer.workspace.archive import archived_files
 from stn_viewer.workspace.verification import verify
 
@@ -210,17 +211,19 @@ def scanner_report(path, like):
 
 
 def test_a_prepared_study_has_suggestions_and_the_scanners_sizes_until_its_images_change(
-    workspace, scanned, tmp_path, predictor, monkeypatch
+    workspace, scanned, tmp_path, predictor, monkeypatch, request
 ):
     scanned.write(folder := tmp_path / "in", **JANE)
     assert bring(workspace, scanner_report(tmp_path / "report", folder / "IM1.dcm")) == []
     (study_id,) = bring(workspace, folder)
-    (preparation := Preparation(workspace, starter_folder()))._predictor = predictor
+    preparation = Preparation(workspace, model := WaitedModel(starter_folder()))
+    request.addfinalizer(model.close)
     assert (prepared(workspace, study_id), list(preparation.prepare_all())) == (None, [study_id])
     ready = prepared(workspace, study_id)
     (nodule,) = ready.assembly.nodules
     views = {view.plane: (int(view.image), view.frame, view.box) for view in nodule.views}
     assert (ready.suggestion_for(views).model, ready.suggestion_for({})) == (predictor.identity, None)
+    assert ready.unread == ()
     assert ready.assembly.right_lobe.size_mm[Axis.LENGTH] == 44
 
     part = Rearranger(workspace).split(study_id, [min(opened(workspace, study_id).images)])

@@ -37,7 +37,7 @@ class Candidate:
     @cached_property
     def sha256(self) -> str:
         """Blank if it cannot be read."""
-        return self._read(lambda file: hashlib.file_digest(file, "sha256").digest()).hex()  # type: ignore[arg-type]
+        return self._read(lambda file: hashlib.file_digest(file, "sha256").digest()).hex()  # type: ignore[call-overload]
 
     def _read(self, read: Callable[[IO[bytes]], bytes]) -> bytes:
         try:

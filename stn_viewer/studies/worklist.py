@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 from datetime import date, timedelta
-from typing import Any
+from typing import Any, TypeVar
 
 from sqlalchemy import ColumnElement, Select, and_, column, func, or_, select, table
 from sqlalchemy.orm import Session, aliased
@@ -25,6 +25,8 @@ from stn_viewer.studies.records import (
 from stn_viewer.workspace.tables.base import EventRow
 from stn_viewer.workspace.tables.reading import ReadRow, ReportRow
 from stn_viewer.workspace.tables.studies import ImageRow, NoticeRow, PatientRow, StudyRow
+
+Query = TypeVar("Query", Select[StudyRow], Select[Any, Any])
 
 DUE_WITHIN = timedelta(days=30)
 _MOST_PATIENTS = 20
@@ -67,7 +69,7 @@ def _words(text: str) -> list[str]:
     return folded(text).replace(",", " ").replace("\0", " ").split()
 
 
-def _matching(query: Select[Any], text: str) -> Select[Any]:
+def _matching(query: Query, text: str) -> Query:
     # PostgreSQL has a trigram index for this.
     return query.where(*(StudyRow.search_text.contains(word, autoescape=True) for word in _words(text)))
 
@@ -91,7 +93,7 @@ def _found(session: Session, text: str, shown: Status | Listing) -> Sequence[Stu
     return session.scalars(query.order_by(newest.desc()).limit(MOST_LISTED)).all()
 
 
-def _in_force(*columns: Any) -> Select[Any]:
+def _in_force(*columns: Any) -> Select[Any, Any]:
     """From the latest version of each study's report."""
     later = aliased(ReportRow)
     superseded = select(later.id).where(later.read_id == ReportRow.read_id, later.version > ReportRow.version)

@@ -1,41 +1,43 @@
 """Preparing studies: reading each image, assembling them, and asking the model about the proposed nodules.
 
-It is slow and loads the model, so it runs in the service or in a child process, and never in the window's.
+It is slow, so it runs in the service or in a child process, and never in the window's.
 """
 
+import threading
 from collections.abc import Iterator, Sequence
-from functools import cached_property
-from pathlib import Path
-from typing import TYPE_CHECKING
+from dataclasses import replace
+from functools import cached_property, partial
 
 from sqlalchemy import select
 
 from engine import cli
 from engine.assembly.grouping import assemble
-from engine.assembly.reading import ImageReader
+from engine.assembly.reading import ImageReader, Proposal
 from engine.assembly.records import READING_VERSION, ImageReading, ReportReading, Structure
 from engine.data.sample import View
-from engine.errors import UserError
 from engine.files import fingerprint_of, sha256
+from engine.imaging.crop import Frame
+from engine.imaging.scan import Pixels
+from engine.inference.protocol import Task
 from engine.inference.suggestion import Suggestion
+from engine.model_folder.manifest import read_manifest
 from engine.threads import worked_ahead
 from stn_viewer.studies.filing import load_images
 from stn_viewer.studies.headers import site_words
 from stn_viewer.studies.prepared import Prepared, keep_prepared, unprepared_studies
 from stn_viewer.studies.records import ImageEntry, Status
+from stn_viewer.workflow.waited_model import WaitedModel
 from stn_viewer.workspace.layout import WORDS_FILE
 from stn_viewer.workspace.tables.studies import ImageReadingRow, ScannerReportRow, StudyKeyRow, StudyRow
 from stn_viewer.workspace.workspace import Workspace
-
-if TYPE_CHECKING:
-    from engine.inference.predictor import Predictor
 
 
 class Preparation:
     """Each image's reading is stored as it is made, so the work carries on after a kill."""
 
-    def __init__(self, workspace: Workspace, model: Path | None, encoder: Path | None = None) -> None:
-        self._workspace, self.model, self._encoder = workspace, model, encoder
+    def __init__(self, workspace: Workspace, model: WaitedModel) -> None:
+        self._workspace, self.model = workspace, model
+        self._in_hand = threading.local()  # the frame that each thread decoded last, for the model process to open
         self._words = site_words(workspace.home)
         self._unreadable: set[str] = set()
         self._last_reader: tuple[int, ImageReader] | None = None
@@ -53,33 +55,28 @@ class Preparation:
                 yield waiting[0][0]
 
     @cached_property
-    def _predictor(self) -> "Predictor | None":
-        if not self.model:
-            return None
-        from engine.inference.predictor import Predictor
-
-        try:
-            return Predictor(self.model, self._encoder, cli.tell, "cpu")
-        except UserError as error:
-            cli.say(f"Studies are prepared without the model: {error}")
-            return None
-
-    @cached_property
     def _reader_name(self) -> str:
         """Readings that were made in any other way are made again."""
         words = self._workspace.home / WORDS_FILE
-        model = self._predictor.identity if self._predictor else ""
+        model = read_manifest(self.model.folder)[1] if self.model.folder and self.model.is_available() else ""
         return fingerprint_of(READING_VERSION, model, sha256(words) if words.exists() else "")
 
     def _reader_for(self, study_id: int) -> ImageReader:
         if not self._last_reader or self._last_reader[0] != study_id:
-            finder = None
-            if (predictor := self._predictor) and predictor.manifest.finder:
-                from engine.inference.finding import Finder
-
-                finder = Finder.of(predictor.manifest, predictor.runtime).propose
-            self._last_reader = study_id, ImageReader(finder, self._words)
+            self._last_reader = study_id, ImageReader(self._find if self.model.is_available() else None, self._words)
         return self._last_reader[1]
+
+    def _read(self, reader: ImageReader, image: ImageEntry) -> ImageReading:
+        def decode(frame: int) -> Pixels:
+            self._in_hand.view = View(image.path, None, frame=frame)
+            return scan.decode(frame)
+
+        scan = image.open().scan
+        return reader.read(replace(scan, decode=decode))
+
+    def _find(self, _frame: Frame) -> Sequence[Proposal]:
+        """The reader asks about each frame as soon as it has decoded it."""
+        return self.model.ask(Task.FIND, [self._in_hand.view]).nodules
 
     def _prepare(self, study_id: int, changes: int) -> bool:
         with self._workspace.transaction() as session:
@@ -110,7 +107,7 @@ class Preparation:
             readings = {row.sha256: ImageReading.model_validate_json(row.body) for row in rows}
         wanted = [image for image in images if image.sha256 not in readings and image.sha256 not in self._unreadable]
         reader = self._reader_for(study_id)
-        for image, job in zip(wanted, worked_ahead(lambda each: reader.read(each.open().scan), wanted), strict=True):
+        for image, job in zip(wanted, worked_ahead(partial(self._read, reader), wanted), strict=True):
             if error := job.exception():  # its message may quote the file's name
                 cli.say(f"Study {study_id}: image {image.image_id} could not be read ({type(error).__name__})")
                 self._unreadable.add(image.sha256)
@@ -127,7 +124,4 @@ class Preparation:
 
     def _suggestion(self, nodule: Structure, images: dict[int, ImageEntry]) -> Suggestion | None:
         views = [View(images[int(view.image)].path, view.box, view.plane, view.frame) for view in nodule.views]
-        try:
-            return self._predictor.predict(views) if self._predictor and views else None
-        except UserError:  # unsuitable, which the window will say when it asks the model itself
-            return None
+        return self.model.ask(Task.SUGGEST, views).suggestion if views and self.model.is_available() else None

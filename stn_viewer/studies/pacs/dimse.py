@@ -201,7 +201,8 @@ class DimsePacs(Pacs):
 
 def _identifier(level: str, keys: dict[str, str]) -> Dataset:
     query = Dataset()
-    query.update({"QueryRetrieveLevel": level, **{keyword: value or None for keyword, value in keys.items()}})
+    for keyword, value in {"QueryRetrieveLevel": level, **keys}.items():
+        setattr(query, keyword, value or None)
     return query
 
 

@@ -10,8 +10,8 @@ from engine.errors import UserError
 from stn_viewer.studies.records import display_name
 from stn_viewer.ui.kit.widgets import button, row
 from stn_viewer.ui.pacs.settings_sheets import ServerSheet
-from stn_viewer.ui.studies.typed_dates import typed_date
 from stn_viewer.workflow.pacs_link import PacsLink
+from stn_viewer.workflow.typed_dates import typed_date
 
 if TYPE_CHECKING:
     from stn_viewer.studies.pacs.client import Found, FoundStudy

@@ -97,7 +97,7 @@ class SettingsSheet(ServerSheet, Generic[Settings]):
         self._server, self._kind, self._save, self._test = server, kind, save, test
         self.test = button("Test the connection", self._test_entered)
         self.buttons.insertWidget(0, self.test)
-        self.buttons.insertWidget(1, button("Turn off", lambda: self._saved(None) and self.accept()))
+        self.buttons.insertWidget(1, button("Turn off", lambda: self.accept() if self._saved(None) else None))
         self.resize(600, self.sizeHint().height())
 
     def _entered(self) -> Settings | None:

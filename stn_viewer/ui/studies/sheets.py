@@ -16,8 +16,8 @@ from stn_viewer.studies.records import Patient, StudySummary, described, display
 from stn_viewer.ui.kit.dialogs import Sheet
 from stn_viewer.ui.kit.widgets import label, sentence
 from stn_viewer.ui.studies.notice_bar import with_studies
-from stn_viewer.ui.studies.typed_dates import typed_date
 from stn_viewer.workflow.organiser import Done, Failed, Organiser
+from stn_viewer.workflow.typed_dates import typed_date
 
 Item = TypeVar("Item")
 

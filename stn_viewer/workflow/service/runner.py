@@ -23,6 +23,7 @@ from stn_viewer.workflow.preparation import Preparation
 from stn_viewer.workflow.sending import send_waiting
 from stn_viewer.workflow.service.settings import ServiceSettings
 from stn_viewer.workflow.service.sources import UNATTENDED, Poller, Pushes, WatchedFolder, log_import
+from stn_viewer.workflow.waited_model import WaitedModel
 from stn_viewer.workspace.folders import writing_to
 from stn_viewer.workspace.layout import INCOMING_FOLDER
 from stn_viewer.workspace.tables.studies import StudyRow
@@ -41,7 +42,7 @@ class Service:
     ) -> None:
         self._workspace, self._settings, self._pacs = workspace, settings, load_settings(workspace.home)
         self._model_in_use, self._encoder = model_in_use, encoder
-        self._preparation = Preparation(workspace, model_in_use(), encoder)
+        self._preparation = Preparation(workspace, WaitedModel(model_in_use(), encoder))
         self._incoming = workspace.home / INCOMING_FOLDER
         if settings.poll and not self._pacs:
             raise UserError("polling needs a PACS; set one up in the app, under PACS, then Settings")
@@ -73,8 +74,9 @@ class Service:
             _repeat("Importing", lambda: self._file(pushes), _BRISK_SECONDS, _STEADY_SECONDS)
 
     def prepare(self) -> None:
-        if (model := self._model_in_use()) != self._preparation.model:
-            self._preparation = Preparation(self._workspace, model, self._encoder)
+        if (model := self._model_in_use()) != self._preparation.model.folder:
+            self._preparation.model.close()
+            self._preparation = Preparation(self._workspace, WaitedModel(model, self._encoder))
         for study_id in self._preparation.prepare_all():
             cli.say(f"Study {study_id} is prepared.")
 
