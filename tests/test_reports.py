@@ -116,6 +116,12 @@ def test_cytology_reaches_the_impression(user, result, expected):
     assert user.words().endswith(f"Cytology on 2 May 2023 was {expected}")
 
 
+def test_a_proven_cancer_is_not_called_benign_for_its_looks(user):
+    user.read_nodule(TR1)
+    user.history.add_biopsy(Biopsy(None, Bethesda.VI))
+    assert user.words().startswith("Nodule 1, right lobe: 1.4 cm nodule (TR1). Cytology was Bethesda VI")
+
+
 def test_last_years_tr5_is_mentioned_whatever_has_become_of_it(user, on):
     user.read_nodule(TR5, "7 x 6 x 8")
     user.signed()

@@ -9,7 +9,7 @@ from engine.tirads.cytology import Bethesda
 from engine.tirads.growth import AXES, Growth
 from engine.tirads.management import Basis, Plan
 from engine.tirads.special_cases import SpecialCase
-from engine.tirads.systems import ACR, Category, Thresholds
+from engine.tirads.systems import ACR, Category
 from stn_viewer.reading.assessment import AssessedNodule
 from stn_viewer.reading.finding import Finding
 from stn_viewer.reading.study import OpenStudy
@@ -196,8 +196,7 @@ def _own_line(study: OpenStudy, nodule: AssessedNodule, style: SizeStyle) -> Lin
         return Line(f"{name}: not yet assessed.", Urgency.WORRYING)
     size = style.one(history.largest) if history.largest else ""
     avid = "FDG-avid" if SpecialCase.FDG_AVID in history.special_cases else ""
-    noun = "nodule, not suspicious" if category.meaning == "not suspicious" else f"{category.meaning} nodule"
-    what = " ".join(filter(None, (size, avid, noun)))
+    what = " ".join(filter(None, (size, avid, _noun(nodule, category))))
     said = [f"{name}: {what} ({_label(nodule)}){lesions.previously(history.earlier, style)}."]
     if nodule.finding.descriptors.get(Feature.MARGIN) == "extrathyroidal":
         said.append("It extends beyond the thyroid.")
@@ -206,6 +205,14 @@ def _own_line(study: OpenStudy, nodule: AssessedNodule, style: SizeStyle) -> Lin
     if missing := _missing_axes(nodule):
         said.append(sentence(f"its {listed(missing)} {'was' if len(missing) == 1 else 'were'} not measured"))
     return Line(" ".join(filter(None, said)), _urgency(nodule, category), _marks(study, nodule, category))
+
+
+def _noun(nodule: AssessedNodule, category: Category) -> str:
+    """Its looks are not called benign against its cytology, and a label that says it all is not repeated."""
+    outweighed = not category.suspicious and lesions.has_abnormal_cytology(nodule.history.biopsies)
+    if outweighed or category.meaning.replace("-", " ") in category.label:
+        return "nodule"
+    return "nodule, not suspicious" if category.meaning == "not suspicious" else f"{category.meaning} nodule"
 
 
 def _shared_line(study: OpenStudy, group: Sequence[AssessedNodule], style: SizeStyle) -> Line:
@@ -258,7 +265,7 @@ def _advice_in_brief(plan: Plan) -> str:
 def _missing_axes(nodule: AssessedNodule) -> list[str]:
     """Those that could yet have made it large enough for FNA."""
     sizes, category = nodule.history.sizes, nodule.history.guiding.category
-    by_size = category is not None and category.thresholds != Thresholds() and not nodule.plan.biopsy
+    by_size = category and (category.thresholds.fna or category.thresholds.consider) and not nodule.plan.biopsy
     if not by_size or "largest" in sizes or nodule.plan.advice not in (Advice.NONE, Advice.FOLLOW, Advice.CONSIDER):
         return []
     return [axis for axis in AXES if axis not in sizes]
