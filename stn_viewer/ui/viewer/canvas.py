@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from PySide6.QtCore import QEvent, QPointF, Qt, Signal
-from PySide6.QtGui import QMouseEvent, QPainter, QWheelEvent
+from PySide6.QtGui import QMouseEvent, QPainter, QResizeEvent, QWheelEvent
 from PySide6.QtWidgets import QApplication
 
 from engine.imaging.geometry import Box, Point
@@ -165,6 +165,10 @@ class Canvas(ImageView):
         elif gesture:
             gesture.click()
         self.update()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self.cancel_drag()  # the image has moved under the mouse, so the line would end where nobody aimed
+        super().resizeEvent(event)
 
     def leaveEvent(self, event: QEvent) -> None:
         if self.tool in _BRUSHES:
