@@ -100,9 +100,7 @@ def test_thumbnails_mark_what_was_not_shown_and_what_came_after_signing(reader, 
     page(reader, "Ctrl+.")
     assert (marked("unviewed"), viewer.unviewed.text()) == ([3, 5, 6], "● 3 not looked at")
     assert "3 of 6 images" in checks(reader.session.study)[-1].text
-    with User(reader.workspace) as user:
-        user.open(reader.session.study.study_id)
-        assert user.sign()
+    reader.sign()
     reader.drop([write_study(phantoms[0], tmp_path / "late", count=1, first=7)])
     assert marked("late") == [7]
 
@@ -134,11 +132,7 @@ def test_the_scan_area_fills_the_pane_and_the_choice_is_remembered(reader, sit_d
 
 
 def test_the_free_ruler_measures_on_a_signed_study_and_enters_nothing(reader):
-    with User(reader.workspace) as user:
-        user.open(reader.session.study.study_id)
-        assert user.sign()
-    reader.station.studies_changed.emit()
-    reader.settle()
+    reader.sign()
     canvas, signed = reader.window.viewer.canvas, reader.session.read
     reader.press("Shift+F4")
     reader.drag(TRANS, (100, 100), (220, 260))
