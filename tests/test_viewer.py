@@ -215,6 +215,8 @@ def test_images_in_their_own_window_take_the_same_mouse_and_keys(reader):
     turn_wheel(reader, viewer.canvas, 1)
     page(reader, ".", "[")
     assert number_of(reader, reader.session.finding.transverse.source) == 3
+    reader.press("/")
+    assert second.status.banner.isVisible()
     second.close()
     reader.settle()
     assert viewer.canvas.window() is reader.window and viewer.canvas.isVisible()
@@ -247,6 +249,13 @@ def test_a_message_covers_and_moves_nothing_and_leaves_when_the_reader_moves_on(
     assert banner.isVisible()
     banner.time_to_read.start(0)
     reader.wait(banner.isHidden, 10)
+
+    reader.press("/")
+    banner.time_to_read.stop()
+    reader.settle()
+    assert banner.isVisible()
+    reader.press(".")
+    assert banner.isHidden()
 
 
 def test_the_plots_have_the_sizes_the_volumes_and_the_thresholds(qtbot):

@@ -1,7 +1,7 @@
 """What the window says about problems and progress. It all stays in the status bar, so it covers and moves nothing."""
 
-from PySide6.QtCore import QTimer
-from PySide6.QtGui import QResizeEvent
+from PySide6.QtCore import QEvent, QObject, QTimer
+from PySide6.QtGui import QResizeEvent, QShowEvent
 from PySide6.QtWidgets import QFrame, QStatusBar
 
 from engine.cli import RESEARCH_NOTICE
@@ -11,7 +11,8 @@ from stn_viewer.ui.kit.widgets import ElidedLabel, button, label, row, set_plain
 from stn_viewer.workstation import Workstation
 
 _HEIGHT = 26
-_MS_TO_READ = 3000
+_MS_TO_READ = 4000
+_INPUTS = (QEvent.Type.KeyRelease, QEvent.Type.MouseButtonRelease, QEvent.Type.Wheel)  # shortcuts swallow a key's press
 _ROOM_FOR_ACTIVITY = 260  # pixels, which a long reason beside the model's name must leave
 
 
@@ -47,6 +48,16 @@ class Banner(QFrame):
         """The user has moved on from what the message was about."""
         self._superseded = True
         self._leave_if_done()
+
+    def showEvent(self, event: QShowEvent) -> None:
+        if handle := self.window().windowHandle():
+            handle.installEventFilter(self)
+
+    def eventFilter(self, _window: QObject, event: QEvent) -> bool:
+        """Only what is done after the time to read counts, so a message waits for a user who has walked away."""
+        if event.type() in _INPUTS and not (self.isHidden() or self.time_to_read.isActive() or self.underMouse()):
+            self.supersede()
+        return False
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         self._offer_details()

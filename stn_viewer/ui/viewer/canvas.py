@@ -70,6 +70,8 @@ class Canvas(ImageView):
         self.active = self.editable = False
         self.overlays = True
         self._gesture: Gesture | None = None
+        self._dropped: Gesture | None = None
+        self._in_question = False
         self._last = QPointF()
 
     @property
@@ -94,6 +96,11 @@ class Canvas(ImageView):
         if gesture and gesture.moved:
             gesture.cancel()
             self.update()
+
+    def keep_dropped(self, keep: bool) -> None:
+        """Go on showing what was drawn last, while the reader is asked about it."""
+        self._in_question = keep
+        self.update()
 
     def point_on_image(self, at: QPointF) -> Point:
         point = self.to_image(at)
@@ -161,6 +168,7 @@ class Canvas(ImageView):
         gesture, self._gesture = self._gesture, None
         if gesture and gesture.moved:
             gesture.end = self.point_on_image(event.position())
+            self._dropped = gesture
             gesture.drop()
         elif gesture:
             gesture.click()
@@ -204,6 +212,8 @@ class Canvas(ImageView):
                 self._paint_line(painter, ruler, f"{Size.from_mm(mm)} mm", "ruler")
         if gesture:
             gesture.paint(painter)
+        elif self._dropped and self._in_question:
+            self._dropped.paint(painter)
         elif self.editable and self.tool is Tool.POINTS:
             outline = self.outline_to_correct
             overlays.paint_handles(painter, self.points_on_screen(outline[index] for index in self.outline_handles()))

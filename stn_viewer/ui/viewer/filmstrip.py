@@ -106,6 +106,7 @@ class Filmstrip(QListWidget):
         unlimited = 2**24 - 1
         self.setMinimumSize(QSize(THICKNESS.width(), 0) if upright else QSize(0, THICKNESS.height()))
         self.setMaximumSize(QSize(THICKNESS.width(), unlimited) if upright else QSize(unlimited, THICKNESS.height()))
+        QTimer.singleShot(0, self, self._centre)  # once it has its new size
 
     def wheelEvent(self, event: QWheelEvent) -> None:
         lying = self.flow() is QListWidget.Flow.LeftToRight
@@ -123,6 +124,9 @@ class Filmstrip(QListWidget):
             self.viewport().update()
         source = self._navigator.source()
         self.setCurrentRow(list(self._navigator.images()).index(source[0]) if source else -1)
+
+    def _centre(self) -> None:
+        self.scrollTo(self.currentIndex(), QListWidget.ScrollHint.PositionAtCenter)
 
     def _show_pressed(self) -> None:
         self._navigator.show_image(self.thumbnails[self.currentRow()].entry.image_id)

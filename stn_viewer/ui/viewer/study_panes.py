@@ -172,6 +172,7 @@ class PlanePane(PagedPane):
         self.canvas.box_dropped.connect(self._drop_box)
         self.canvas.caliper_dropped.connect(self._drop_caliper)
         self.canvas.calibration_dropped.connect(self._ask_length)
+        self._session.asked.connect(self._follow_question)
 
     @property
     def plane_shown(self) -> Plane:
@@ -189,6 +190,8 @@ class PlanePane(PagedPane):
         view = session.finding.views.get(plane)
         own = view if view and view.source == source else None
         self.title.setText("Looking at" if source and not own else plane.capitalize())
+        if self._navigator.prior and session.study:
+            self.detail.setText(f"{session.study.day or 'This study'} · {self.detail.text()}")
         self.open_file.setVisible(not source and session.can_edit)
         self.share.setVisible(not source and session.can_edit and plane.other in session.finding.views)
         if picture := session.first_look.get(self.plane):
@@ -276,8 +279,8 @@ class PlanePane(PagedPane):
         x, y = map(round, point)
         hit = next((each.box for each in self.canvas.marks.proposals if each.box.holds(Box(x, y, x, y))), None)
         self._marker.clicked = None if hit else point
-        if hit:
-            self._drop_box(hit)
+        if hit and (source := self._navigator.adopt(self.plane)):
+            self._measurer.set_box(self.plane_shown, FindingView(*source, hit))
         self.refresh()
 
     def _drag_box(self, box: Box | None) -> None:
@@ -290,10 +293,16 @@ class PlanePane(PagedPane):
     def _drop_box(self, box: Box) -> None:
         if source := self._navigator.adopt(self.plane):
             self._measurer.set_box(self.plane_shown, FindingView(*source, box))
+            self.canvas.keep_dropped(bool(self._session.question))
 
     def _drop_caliper(self, start: Point, end: Point, moved: Measurement | None) -> None:
         if source := self._navigator.adopt(self.plane):
             self._measurer.set_caliper(Caliper(*source, start, end, self.plane_shown), moved)
+            self.canvas.keep_dropped(bool(self._session.question))
+
+    def _follow_question(self) -> None:
+        if not self._session.question:
+            self.canvas.keep_dropped(False)
 
     def _ask_length(self, start: Point, end: Point) -> None:
         if not (source := self._navigator.adopt(self.plane)):

@@ -12,6 +12,7 @@ from engine.imaging.geometry import Plane
 from stn_viewer.reading.finding import Finding
 from stn_viewer.reading.session import ReadingSession
 from stn_viewer.ui.kit.commands import Command
+from stn_viewer.ui.kit.messages import StatusBar
 from stn_viewer.ui.kit.widgets import ElidedLabel, button, column, label, row
 from stn_viewer.ui.viewer.canvas import Canvas
 from stn_viewer.ui.viewer.commands import LAYOUT_KEYS, TOOL_KEYS, ViewerCommands
@@ -26,14 +27,14 @@ class ImageWindow(QWidget):
 
     closed = Signal()
 
-    def __init__(self, parent: QWidget) -> None:
+    def __init__(self, session: ReadingSession, parent: QWidget) -> None:
         flags = Qt.WindowType.Tool | Qt.WindowType.WindowDoesNotAcceptFocus
         super().__init__(parent, flags)
         self.setWindowTitle("STN Viewer images")
         self.setAttribute(Qt.WidgetAttribute.WA_ShowWithoutActivating)
-        self.patient = ElidedLabel("patient")
-        self.setLayout(body := column(self.patient, spacing=3, margin=4))
-        self.body = body
+        self.patient, self.status = ElidedLabel("patient"), StatusBar(session.station, session)
+        self.body = column(self.patient, self.status, spacing=3, margin=4)
+        self.setLayout(self.body)
 
     def closeEvent(self, event: QCloseEvent) -> None:
         self.closed.emit()
@@ -46,7 +47,8 @@ class Viewer(QWidget):
         self.stage = Stage(self.navigator, open_view)
         self.panes, self.filmstrip = self.stage.panes, self.stage.filmstrip
         self.tool, self.overlays = Tool.BOX, True
-        self.image_window: ImageWindow | None = None
+        self.image_window = ImageWindow(session, self)
+        self.image_window.closed.connect(self._bring_back)
         self._settings = QSettings(str(session.station.home / WINDOW_FILE), QSettings.Format.IniFormat)
         if self._settings.value("one_image", False, bool):
             self.navigator.layout = self.navigator.pane_layout = Layout.ONE
@@ -69,20 +71,24 @@ class Viewer(QWidget):
     def is_loading(self) -> bool:
         return self.navigator.is_loading_prior or any(pane.is_loading for pane in self.stage.every_pane)
 
+    @property
+    def is_detached(self) -> bool:
+        return self._body.parent() is self.image_window
+
     def commands(self) -> Iterator[Command]:
         return iter(ViewerCommands(self))
 
     def shut_down(self) -> None:
         self.navigator.pause()
         self.navigator.frames.close()
-        if self.image_window:
-            self.image_window.close()
+        self.image_window.close()
         self._settings.setValue("one_image", self.navigator.pane_layout is Layout.ONE)
         self._settings.setValue("scan_area", self.navigator.frames.finds_scan_areas)
         self._settings.sync()
 
     def escape(self) -> None:
         """Abandon a drag if there is one. Otherwise go back to the finding's own views."""
+        self.image_window.status.banner.dismiss()
         if self.canvas.is_drawing:
             self.canvas.cancel_drag()
         else:
@@ -118,12 +124,12 @@ class Viewer(QWidget):
         self.navigator.changed.emit()
 
     def toggle_image_window(self) -> None:
-        if self.image_window:
-            self.image_window.close()
+        window = self.image_window
+        if self.is_detached:
+            window.close()
             return
-        self.image_window = window = ImageWindow(self)
-        window.body.addWidget(self._body, 1)
-        window.closed.connect(self._bring_back)
+        window.status.banner.dismiss()
+        window.body.insertWidget(1, self._body, 1)
         geometry = self._settings.value("image_window")
         if not (isinstance(geometry, QByteArray) and window.restoreGeometry(geometry)):
             others = [screen for screen in QApplication.screens() if screen is not self.screen()]
@@ -135,17 +141,16 @@ class Viewer(QWidget):
         self._refresh()
 
     def _bring_back(self) -> None:
-        if window := self.image_window:
-            self._settings.setValue("image_window", window.saveGeometry())
-            self.image_window = None
+        if self.is_detached:
+            self._settings.setValue("image_window", self.image_window.saveGeometry())
             self._away.hide()
             self._home.addWidget(self._body, 1)
-            window.deleteLater()
             self._refresh()
 
     def _take_keyboard(self) -> None:
         """A click on an image ends typing, so that the keys are commands again."""
-        self.window().activateWindow()
+        if self.is_detached:
+            self.window().activateWindow()
         self.window().setFocus()
 
     def _dress_canvases(self) -> None:
@@ -206,9 +211,9 @@ class Viewer(QWidget):
         self.scan_area.setChecked(navigator.frames.finds_scan_areas)
         self.priors.setChecked(bool(navigator.prior))
         self.priors.setEnabled(bool(study and study.other_studies))
-        self.second_screen.setChecked(bool(self.image_window))
+        self.second_screen.setChecked(self.is_detached)
         self.unviewed.setText(f"● {count} not looked at" if (count := len(navigator.unviewed())) else "")
-        if self.image_window:
+        if self.is_detached:
             words = (study.summary.title, study.summary.identity.patient_id, str(study.day or "")) if study else ()
             self.image_window.patient.setText(" · ".join(filter(None, words)))
 
