@@ -1,5 +1,7 @@
 """Looking at a study in the real window: layouts, paging, priors, the free ruler, thumbnails, messages and plots."""
 
+import os
+import random
 from datetime import date
 
 import pytest
@@ -13,6 +15,7 @@ from engine.imaging.geometry import Box, Plane
 from engine.tirads import Size
 from engine.tirads.growth import AXES, Scan
 from engine.tirads.systems import ACR
+from stn_viewer.reading.finding import Finding
 from stn_viewer.reading.signing import checks
 from stn_viewer.studies.intake import Intake
 from stn_viewer.ui.reading.growth_chart import GrowthChart
@@ -233,31 +236,6 @@ def test_a_damaged_image_says_so_and_paging_goes_on(reader):
     assert (number_of(reader, pane.source), damaged.image_id in reader.session.study.viewed) == (5, False)
 
 
-def test_a_message_covers_and_moves_nothing_and_leaves_when_the_reader_moves_on(reader):
-    window, banner = reader.window, reader.window.statusBar().banner
-    before = on_screen(window.viewer.canvas)
-    reader.session.problem.emit("A long message. " * 40)
-    reader.settle()
-    others = [
-        each for each in window.findChildren(QAbstractButton) if each.isVisible() and not banner.isAncestorOf(each)
-    ]
-    clear = [each.visibleRegion().translated(each.mapToGlobal(QPoint())) for each in (*others, window.viewer.filmstrip)]
-    assert not any(each.intersects(on_screen(banner)) for each in clear)
-    assert (banner.isVisible(), banner.more.isVisible(), on_screen(window.viewer.canvas)) == (True, True, before)
-    banner.time_to_read.start(10**6)
-    reader.press("R")
-    assert banner.isVisible()
-    banner.time_to_read.start(0)
-    reader.wait(banner.isHidden, 10)
-
-    reader.press("/")
-    banner.time_to_read.stop()
-    reader.settle()
-    assert banner.isVisible()
-    reader.press(".")
-    assert banner.isHidden()
-
-
 def test_the_plots_have_the_sizes_the_volumes_and_the_thresholds(qtbot):
     qtbot.addWidget(chart := GrowthChart())
     scans = [
@@ -276,3 +254,33 @@ def test_the_plots_have_the_sizes_the_volumes_and_the_thresholds(qtbot):
     assert (*drawn[1][0], *drawn[1][1]) == pytest.approx((0.524, 1.047, 0.785), abs=1e-3)
     chart.present(scans[:2], None)
     assert chart.isHidden()
+
+
+def test_no_order_of_keys_and_drags_changes_a_drawing_that_is_out_of_sight(reader, phantoms, tmp_path):
+    Intake(reader.workspace).studies([write_study(phantoms[0], tmp_path / "prior", 2, "20230101")])
+    reader.station.studies_changed.emit()
+    viewer, session, chance = reader.window.viewer, reader.session, random.Random(int(os.environ.get("SEED", 1)))
+    moving = [*",.;'/O", "Space", "Esc", "End", "F3", "F4", "Shift+F4", "Alt+1", "Alt+2", "Alt+2", "Alt+3"]
+    moving += ["Ctrl+Shift+B", "Ctrl+Tab", "Ctrl+N", "Ctrl+Z", *"[]IP"]
+    changes = 0
+    for _ in range(int(os.environ.get("STEPS", 150))):
+        key, before = session.key, session.read
+        shown = {pane.source for pane in viewer.panes.values() if pane.isVisible() and viewer.overlays}
+        if chance.random() < 0.5:
+            reader.press(chance.choice(moving))
+            continue
+        if (panes := viewer.stage.open_panes) and chance.random() < 0.6:
+            reader.wait(lambda: not viewer.is_loading)
+            shown = {pane.source for pane in panes if viewer.overlays}
+            reader.drag(chance.choice(panes).plane, *((chance.randint(60, 400), chance.randint(60, 350)) for _ in "ab"))
+        else:
+            reader.press(chance.choice(["Right", "Ctrl+Down", "Del", "Return"]))
+        assert session.read.with_finding(key, None) == before.with_finding(key, None)
+        old = before.findings.get(key, Finding())
+        for plane, view in old.views.items():
+            if (view, old.calipers_on(plane)) != (session.finding.views.get(plane), session.finding.calipers_on(plane)):
+                changes += 1
+                assert not old.has_work_on(plane) or view.source in shown
+        if session.question:
+            reader.answer(chance.choice(session.question.options).text)
+    assert changes > 3

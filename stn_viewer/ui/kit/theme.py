@@ -33,6 +33,8 @@ def colour(name: str) -> QColor:
 
 
 def apply_theme(application: QApplication) -> None:
+    if application.styleSheet():  # applying it again would restyle every widget there is
+        return
     application.setStyle("Fusion")
     application.styleHints().setColorScheme(Qt.ColorScheme.Dark)
     palette = QPalette(colour("raised"), colour("window"))
