@@ -21,7 +21,7 @@ def reader(sit_down, predictor):
 
 
 def marks(reader, plane, kind):
-    canvas = reader.window.panes[plane].canvas
+    canvas = reader.window.viewer.panes[plane].canvas
     reader.wait(lambda: getattr(canvas.marks, kind), 30)
     return getattr(canvas.marks, kind)
 
@@ -29,8 +29,8 @@ def marks(reader, plane, kind):
 def test_from_a_click_to_boxes_calipers_and_heat(reader, phantoms):
     reader.drop(images(sample := phantoms[0]))
     for view in sample.views:
-        canvas = reader.window.panes[view.plane].canvas
-        reader.wait(lambda pane=reader.window.panes[view.plane]: "drag a box" in pane.hint.text())
+        canvas = reader.window.viewer.panes[view.plane].canvas
+        reader.wait(lambda pane=reader.window.viewer.panes[view.plane]: "drag a box" in pane.hint.text())
         if not canvas.marks.proposals:
             reader.click(canvas, canvas.point_on_screen(view.box.centre).toPoint())
         assert marks(reader, view.plane, "proposals")[0].box.iou(view.box) > 0.5
@@ -44,17 +44,17 @@ def test_from_a_click_to_boxes_calipers_and_heat(reader, phantoms):
         reader.draw(view.plane, view.box)
     reader.press("F4")
     assert [len(marks(reader, plane, "calipers")) for plane in Plane] == [2, 1]
-    assert reader.desk.read.sizes == ()
+    assert reader.session.finding.sizes == ()
     reader.press("Return")
-    assert [each.source for each in reader.desk.read.sizes] == [SizeSource.CALIPER] * 3
-    assert reader.desk.assessment.size.tenths == pytest.approx(sample.size.tenths, rel=0.05)
+    assert [each.source for each in reader.session.finding.sizes] == [SizeSource.CALIPER] * 3
+    assert reader.session.sizing.size.tenths == pytest.approx(sample.size.tenths, rel=0.05)
 
     reader.suggestion()
     reader.press("F8", "F8")
     assert [marks(reader, plane, "heat").feature for plane in Plane] == ["echogenicity"] * 2
     reader.press("F7")
     reader.settle()
-    shown = [pane.canvas.marks for pane in reader.window.panes.values()]
+    shown = [pane.canvas.marks for pane in reader.window.viewer.panes.values()]
     assert not any(each.heat or each.outline or each.proposals for each in shown)
 
 
@@ -64,13 +64,13 @@ def test_a_split_screen_gives_each_pane_its_own_half_and_accept_all_is_choosy(re
     reader.drop([shutil.copy(views[0].image, tmp_path)])
     reader.press("I")
     for _ in Plane:
-        marks(reader, reader.desk.active_plane, "proposals")
+        marks(reader, reader.session.active_plane, "proposals")
         reader.press("Return")
     assert not reader.box(TRANSVERSE).overlaps(reader.box(LONGITUDINAL).grown(-0.1))
     suggestion = reader.suggestion()
-    assert reader.desk.read.findings == Findings()
+    assert reader.session.finding.features == Findings()
     reader.press("Ctrl+A")
-    accepted = reader.desk.read.findings.known()
+    accepted = reader.session.finding.features.known()
     assert accepted.items() <= suggestion.findings.known().items()
     assert "shape" in accepted
     assert "margin (too weak)" in reader.window.statusBar().activity.text()
@@ -82,7 +82,7 @@ def test_enter_in_a_field_takes_no_box(reader, real_data):
     reader.press("M")
     reader.type("12")
     reader.press("Return")
-    assert (reader.desk.assessment.size.tenths, reader.box(TRANSVERSE)) == (120, None)
+    assert (reader.session.sizing.size.tenths, reader.box(TRANSVERSE)) == (120, None)
 
 
 def test_the_most_similar_confirmed_nodule_is_its_own_twin(reader, phantoms):

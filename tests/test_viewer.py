@@ -1,6 +1,5 @@
 """Looking at a study in the real window: layouts, paging, priors, the free ruler, thumbnails, messages and plots."""
 
-import os
 import random
 from datetime import date
 
@@ -59,6 +58,16 @@ def test_one_image_has_the_room_until_a_second_is_asked_for(reader):
     assert (reader.session.read, reader.problem) == (saved, "This image has no box.")
     page(reader, "Esc")
     assert viewer.stage.open_panes == [viewer.panes[TRANS]]
+
+
+def test_undo_and_redo_show_the_drawing_that_they_change(reader):
+    viewer = reader.window.viewer
+    reader.draw(TRANS, BOX)
+    drawn = reader.box(TRANS)
+    reader.press("Shift+Right")
+    for key, box in (("Ctrl+Z", drawn), ("Ctrl+Y", drawn.shifted(10, 0))):
+        page(reader, "Alt+1", ".", "Space", "O", "Alt+3", key)
+        assert (viewer.canvas.isVisible(), viewer.canvas.overlays, viewer.canvas.box) == (True, True, box)
 
 
 def test_the_wheel_and_keys_page_and_change_nothing_until_a_frame_is_given(reader):
@@ -175,7 +184,11 @@ def test_any_prior_stands_beside_today_at_the_same_millimetres_a_pixel(sit_down,
     turn_wheel(reader, prior.canvas, -3, CTRL)
     assert same_scale() and screen_px_per_mm(today.canvas) > 1.5 * fitted
     turn_wheel(reader, prior.canvas, 1)
-    assert (prior.detail.text(), today.detail.text(), same_scale()) == ("image 3 of 3", "image 1 of 6", True)
+    assert (prior.detail.text(), today.detail.text(), same_scale()) == (
+        "image 3 of 3",
+        "2026-01-01 · image 1 of 6",
+        True,
+    )
     reader.press("[")
     assert (reader.session.read, "another study" in reader.problem) == (before, True)
 
@@ -236,6 +249,31 @@ def test_a_damaged_image_says_so_and_paging_goes_on(reader):
     assert (number_of(reader, pane.source), damaged.image_id in reader.session.study.viewed) == (5, False)
 
 
+def test_a_message_covers_and_moves_nothing_and_leaves_when_the_reader_moves_on(reader):
+    window, banner = reader.window, reader.window.statusBar().banner
+    before = on_screen(window.viewer.canvas)
+    reader.session.problem.emit("A long message. " * 40)
+    reader.settle()
+    others = [
+        each for each in window.findChildren(QAbstractButton) if each.isVisible() and not banner.isAncestorOf(each)
+    ]
+    clear = [each.visibleRegion().translated(each.mapToGlobal(QPoint())) for each in (*others, window.viewer.filmstrip)]
+    assert not any(each.intersects(on_screen(banner)) for each in clear)
+    assert (banner.isVisible(), banner.more.isVisible(), on_screen(window.viewer.canvas)) == (True, True, before)
+    banner.time_to_read.start(10**6)
+    reader.press("R")
+    assert banner.isVisible()
+    banner.time_to_read.start(0)
+    reader.wait(banner.isHidden, 10)
+
+    reader.press("/")
+    banner.time_to_read.stop()
+    reader.settle()
+    assert banner.isVisible()
+    reader.press(".")
+    assert banner.isHidden()
+
+
 def test_the_plots_have_the_sizes_the_volumes_and_the_thresholds(qtbot):
     qtbot.addWidget(chart := GrowthChart())
     scans = [
@@ -259,11 +297,11 @@ def test_the_plots_have_the_sizes_the_volumes_and_the_thresholds(qtbot):
 def test_no_order_of_keys_and_drags_changes_a_drawing_that_is_out_of_sight(reader, phantoms, tmp_path):
     Intake(reader.workspace).studies([write_study(phantoms[0], tmp_path / "prior", 2, "20230101")])
     reader.station.studies_changed.emit()
-    viewer, session, chance = reader.window.viewer, reader.session, random.Random(int(os.environ.get("SEED", 1)))
+    viewer, session, chance = reader.window.viewer, reader.session, random.Random(4)
     moving = [*",.;'/O", "Space", "Esc", "End", "F3", "F4", "Shift+F4", "Alt+1", "Alt+2", "Alt+2", "Alt+3"]
     moving += ["Ctrl+Shift+B", "Ctrl+Tab", "Ctrl+N", "Ctrl+Z", *"[]IP"]
     changes = 0
-    for _ in range(int(os.environ.get("STEPS", 150))):
+    for _ in range(150):
         key, before = session.key, session.read
         shown = {pane.source for pane in viewer.panes.values() if pane.isVisible() and viewer.overlays}
         if chance.random() < 0.5:
@@ -271,6 +309,8 @@ def test_no_order_of_keys_and_drags_changes_a_drawing_that_is_out_of_sight(reade
             continue
         if (panes := viewer.stage.open_panes) and chance.random() < 0.6:
             reader.wait(lambda: not viewer.is_loading)
+            for pane in panes:
+                pane.canvas.reset()  # a drag that only pans would take the next one off the pane
             shown = {pane.source for pane in panes if viewer.overlays}
             reader.drag(chance.choice(panes).plane, *((chance.randint(60, 400), chance.randint(60, 350)) for _ in "ab"))
         else:

@@ -11,6 +11,7 @@ from stn_viewer.reading.finding import Finding
 from stn_viewer.reading.measurement import Source
 from stn_viewer.reading.measurer import Measurer
 from stn_viewer.reading.outline_calipers import Line
+from stn_viewer.reading.read import Patch
 from stn_viewer.reading.session import ReadingSession
 from stn_viewer.studies.records import ImageEntry, Picture
 from stn_viewer.tasks import Task
@@ -29,6 +30,7 @@ class Layout(StrEnum):
 
 class ImageNavigator:
     changed = Signal()
+    drawing_reverted = Signal()  # by undo or redo
 
     def __init__(self, session: ReadingSession) -> None:
         self.session, self.frames = session, FrameCache(session.station.loop)
@@ -46,6 +48,7 @@ class ImageNavigator:
         self.frames.arrived.connect(self._announce)
         self.frames.problem.connect(self._say)
         session.changed.connect(self._follow_session)
+        session.reverted.connect(self._show_reverted)
 
     @property
     def is_loading_prior(self) -> bool:
@@ -278,6 +281,25 @@ class ImageNavigator:
             self._follow_with_prior()
         self._study, self._key, self._plane = opened, session.key, session.active_plane
         self.changed.emit()
+
+    def _show_reverted(self, patch: Patch) -> None:
+        """Undo and redo bring the box or the calipers that they changed into sight."""
+        session, now = self.session, self.session.saved_finding
+        assert session.study
+        undone, done = session.study.history.undone, session.study.history.done
+        replaced = undone[-1].after if undone and undone[-1].before is patch else done[-1].before
+        then = replaced.findings.get(session.key) or now
+        redrawn = [
+            plane
+            for plane, view in now.views.items()
+            if (view, now.calipers_on(plane)) != (then.views.get(plane), then.calipers_on(plane))
+        ]
+        for plane in redrawn:
+            self._paged.pop(plane, None)
+        if redrawn:
+            self.layout = self.pane_layout
+            self.activate(session.active_plane if session.active_plane in redrawn else redrawn[0])
+            self.drawing_reverted.emit()
 
     def _start_on_finding(self, saved: dict[Plane, Source]) -> None:
         """One with no views starts on the image that was being looked at."""

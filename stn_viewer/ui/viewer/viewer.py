@@ -58,6 +58,7 @@ class Viewer(QWidget):
             pane.calibrated.connect(partial(self.use_tool, Tool.CALIPERS))
         for each in (*self.panes.values(), self.stage.prior):
             each.pressed.connect(self._take_keyboard)
+        self.navigator.drawing_reverted.connect(self._show_overlays)
         self.navigator.changed.connect(self._refresh)
         self.navigator.changed.emit()
 
@@ -146,6 +147,10 @@ class Viewer(QWidget):
             self._away.hide()
             self._home.addWidget(self._body, 1)
             self._refresh()
+
+    def _show_overlays(self) -> None:
+        if not self.overlays:
+            self.toggle_overlays()
 
     def _take_keyboard(self) -> None:
         """A click on an image ends typing, so that the keys are commands again."""
