@@ -8,9 +8,9 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QWidget
 
+from engine.tirads.advice import Thresholds
 from engine.tirads.growth import AXES, Scan
 from engine.tirads.size import volume_ml
-from engine.tirads.systems.base import Thresholds
 from stn_viewer.ui.kit.theme import colour
 from stn_viewer.ui.kit.widgets import column
 
