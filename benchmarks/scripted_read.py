@@ -59,7 +59,7 @@ def steps(window: MainWindow, views: list[View], chance: random.Random) -> Itera
     yield "importing", load
     for plane, view in zip(Plane, views, strict=True):
         yield "editing", partial(measurer.set_box, plane, replace(session.finding.views[plane], box=view.box))
-    nudge = partial(measurer.nudge_box, Grip.WHOLE, 1, 0)
+    nudge = partial(measurer.nudge_box, Plane.TRANSVERSE, Grip.WHOLE, 1, 0)
     extras: list[list[Callable[[], object]]] = [[], [session.undo, session.redo], [nudge]]
     for feature, value in chance.sample(list(ANSWERS.items()), len(ANSWERS)):
         yield "editing", partial(editor.choose, feature, value)

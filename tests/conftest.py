@@ -6,6 +6,7 @@ from contextlib import closing
 from pathlib import Path
 
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
+os.environ.setdefault("STN_PREPARE", "0")
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # each core has a worker, and spinning threads would fight over them
 
 import pytest

@@ -74,7 +74,7 @@ def test_the_released_workspace_opens_whole(way, released, real_data, request, t
             (),
             ("On review there are punctate echogenic foci.",),
         ]
-        assert user.session.store.stored_suggestion(study.read_id, user.session.finding)
+        assert user.session.store.stored_suggestion(study, user.session.finding)
         assert user.open(3).versions[0].signature.signer == "reader"
 
         study = user.open(4)

@@ -12,7 +12,7 @@ import pytest
 from PySide6.QtCore import QPoint, QPointF, Qt
 from PySide6.QtGui import QWheelEvent
 from PySide6.QtWidgets import QApplication, QLabel
-from reader import NO_MODIFIER, Reader
+from reader import Reader
 from support import altered_dicom, images, run_module
 
 from engine.assets import starter_folder
@@ -146,7 +146,9 @@ def test_zoom_pan_and_brightness_leave_the_read_alone(reader):
     canvas, before, cursor = reader.window.viewer.panes[TRANS].canvas, reader.session.finding, QPointF(120, 200)
     under, width = canvas.to_image(cursor), canvas.to_screen(BOX).width()
     buttons, phase = Qt.MouseButton.NoButton, Qt.ScrollPhase.NoScrollPhase
-    wheel = QWheelEvent(cursor, cursor, QPoint(), QPoint(0, 240), buttons, NO_MODIFIER, phase, False)
+    wheel = QWheelEvent(
+        cursor, cursor, QPoint(), QPoint(0, 240), buttons, Qt.KeyboardModifier.ControlModifier, phase, False
+    )
     QApplication.sendEvent(canvas, wheel)
     assert canvas.to_screen(BOX).width() == pytest.approx(width * 1.44)
     assert (canvas.to_image(cursor) - under).manhattanLength() < 0.01

@@ -386,7 +386,7 @@ class ReadingSession(Session):
         if self._asked_about != (about := (nodule, views, moved)):
             self._asked_about, stored = about, None
             if study and study.read_id and views and not moved:
-                stored = self.store.stored_suggestion(study.read_id, self.finding)
+                stored = self.store.stored_suggestion(study, self.finding)
             ask = not (study and study.locked and stored)
             self.suggester.follow(nodule, views, dragging=moved, stored=stored, ask=ask)
         self._keep_suggestion()

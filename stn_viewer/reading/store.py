@@ -18,6 +18,7 @@ from stn_viewer.reading.study import OpenStudy, Signature, Version
 from stn_viewer.studies.filing import load_images, studies_of_patient, summary_of
 from stn_viewer.studies.notices import notices_of
 from stn_viewer.studies.patients import near_matches
+from stn_viewer.studies.prepared import load_prepared
 from stn_viewer.studies.records import ChangedElsewhere, ImageEntry, Purpose, Status
 from stn_viewer.workspace.people import log_event
 from stn_viewer.workspace.tables.reading import BiopsyRow, ChangeRow, ReadRow, ReportRow, SuggestionRow, report_hash
@@ -167,12 +168,15 @@ class ReadingStore:
             if not session.scalar(select(SuggestionRow.id).filter_by(**key)):
                 session.add(SuggestionRow(**key, body=suggestion.model_dump(mode="json")))
 
-    def stored_suggestion(self, read_id: int, finding: Finding) -> Suggestion | None:
-        """The newest one for exactly these boxes."""
-        query = select(SuggestionRow.body).filter_by(read_id=read_id, boxes=_boxes(finding))
+    def stored_suggestion(self, study: OpenStudy, finding: Finding) -> Suggestion | None:
+        """For exactly these boxes: the last one shown, or else the one made when the study was prepared."""
+        query = select(SuggestionRow.body).filter_by(read_id=study.read_id, boxes=_boxes(finding))
         with self._workspace.transaction() as session:
-            body = session.scalar(query.order_by(SuggestionRow.id.desc()))
-        return Suggestion.model_validate(body) if body else None
+            if body := session.scalar(query.order_by(SuggestionRow.id.desc())):
+                return Suggestion.model_validate(body)
+            prepared = load_prepared(session, study.study_id)
+        views = {plane: (*view.source, view.box) for plane, view in finding.views.items()}
+        return prepared and prepared.suggestion_for(views)
 
     def models(self, study: OpenStudy) -> tuple[str, ...]:
         """Those whose suggestions were shown for this read."""

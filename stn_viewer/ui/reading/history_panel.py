@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QCheckBox, QGridLayout, QWidget
+from PySide6.QtWidgets import QCheckBox, QWidget
 
 from engine.tirads import Advice
 from engine.tirads.cytology import Bethesda
@@ -89,19 +89,15 @@ class HistoryPanel(QWidget):
         self.reason = Field("Why", editor.give_reason, session.leaving)
         self.cases = {case: self._case_box(case) for case in SpecialCase if case not in _WORKED_OUT}
         self.other_systems = label(role="muted", wrap=True)
-        cases = QGridLayout()
-        for place, box in enumerate(self.cases.values()):
-            cases.addWidget(box, *divmod(place, 2))
         prior, decision = row(self.prior, self.compare), row(self.override, self.agree)
         prior.setStretchFactor(self.prior, 1)
         decision.setStretchFactor(self.override, 1)
         self._of_nodule = QWidget()
         advice = column(label("Advice", "section"), self.to_decide, decision, self.reason)
-        advice.addWidget(label("Where the size thresholds may not apply", "section"))
-        advice.addLayout(cases)
+        cases = column(label("Where the size thresholds may not apply", "section"), *self.cases.values(), spacing=2)
         self._of_nodule.setLayout(
             column(
-                *(label("Biopsies", "section"), self.biopsies, row(self.result, self.biopsy_day), advice),
+                *(label("Biopsies", "section"), self.biopsies, row(self.result, self.biopsy_day), advice, cases),
                 *(label("By other systems", "section"), self.other_systems),
             )
         )

@@ -10,7 +10,7 @@ from stn_viewer.reading.read import Patch
 from stn_viewer.reading.session import ReadingSession
 from stn_viewer.ui.kit import dialogs
 from stn_viewer.ui.kit.commands import Command, CommandTable
-from stn_viewer.ui.kit.messages import Banner, StatusBar
+from stn_viewer.ui.kit.messages import StatusBar
 from stn_viewer.ui.kit.shortcut_sheet import ShortcutSheet
 from stn_viewer.ui.kit.widgets import button, column, label, row, scrolling
 from stn_viewer.ui.reading.commands import reading_commands
@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from stn_viewer.ui.labelling.window import LabellingWindow
 
 FEATURES_TAB, HISTORY_TAB, REPORT_TAB, SIMILAR_TAB = range(4)
-_CARD_HEIGHT, _LEFT_WIDTH, _RIGHT_WIDTH = 140, 190, 434
+_CARD_HEIGHT, _LEFT_WIDTH, _RIGHT_WIDTH = 132, 190, 434
 _KEYS_ARE_OFF = "Answer keys work only on the Features tab (Ctrl+1). To type, click in a text box first."
 
 
@@ -40,7 +40,7 @@ class MainWindow(QMainWindow):
         self.session, self.demo = session, demo
         # No patient's name: window titles end up in task switchers and screen shares.
         self.setWindowTitle("STN Viewer (synthetic demo)" if demo else "STN Viewer")
-        self.studies, self.map, self.banner = StudiesPanel(session), ThyroidMap(session), Banner(session)
+        self.studies, self.map = StudiesPanel(session), ThyroidMap(session)
         self.patient, self.viewer = PatientBar(session), Viewer(session, self.studies.open_view)
         self.offers, self.features = OfferBar(session, self.viewer), FindingPanel(session)
         self.history = HistoryPanel(session, self.viewer.compare)
@@ -49,7 +49,8 @@ class MainWindow(QMainWindow):
         self.question = dialogs.QuestionSheet(session, self)
         self.labelling: LabellingWindow | None = None
         self._lay_out()
-        self.setStatusBar(StatusBar(session.station, session))
+        self.setStatusBar(status := StatusBar(session.station, session))
+        self.banner = status.banner
         self.commands = CommandTable(self, self._all_commands(), session.problem.emit, self._why_answers_hidden)
         self.setAcceptDrops(True)
         self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
@@ -93,6 +94,7 @@ class MainWindow(QMainWindow):
             return
         self._layout.setValue("geometry", self.saveGeometry())
         self._layout.setValue("worklist", not self._left.isHidden())
+        self._layout.setValue("cards", not self._cards.isHidden())
         self._layout.sync()
         self.hide()  # a transfer may take a moment to end
         for part in (self.labelling, self.similar, self.report, self.viewer, self.studies):
@@ -122,6 +124,7 @@ class MainWindow(QMainWindow):
             ),
             Command("prior.compare", "Finding", "Beside its prior", "Ctrl+B", self.history.show_comparison),
             Command("worklist.toggle", "View", "Worklist", "F2", lambda: self._left.setVisible(self._left.isHidden())),
+            Command("images.larger", "View", "Larger images", "F11", self._toggle_larger_images),
             *(self._tab_command(tab) for tab in range(self.tabs.count())),
             Command("escape", "View", "Dismiss, or go back", "Esc", self.escape),
             Command("labelling", "Labels", "Review labels", "F6", self.annotate, starting),
@@ -139,6 +142,12 @@ class MainWindow(QMainWindow):
     def _show_tab(self, tab: int) -> None:
         self.tabs.setCurrentIndex(tab)
         self.setFocus()
+
+    def _toggle_larger_images(self) -> None:
+        """The level stays on the finding's tab, and the suggestions beside the answers."""
+        larger = not self._cards.isHidden()
+        self._cards.setHidden(larger)
+        self._left.setHidden(larger)
 
     def _why_answers_hidden(self) -> str:
         return "" if self.tabs.currentIndex() == FEATURES_TAB else _KEYS_ARE_OFF
@@ -164,6 +173,7 @@ class MainWindow(QMainWindow):
     def _restore_layout(self) -> None:
         self._layout = QSettings(str(self.session.station.home / WINDOW_FILE), QSettings.Format.IniFormat)
         self._left.setHidden(not self._layout.value("worklist", True, bool))
+        self._cards.setHidden(not self._layout.value("cards", True, bool))
         geometry = self._layout.value("geometry")
         if not (isinstance(geometry, QByteArray) and self.restoreGeometry(geometry)):
             self.setGeometry(self.screen().availableGeometry())
@@ -175,7 +185,8 @@ class MainWindow(QMainWindow):
         self._left.setFixedWidth(_LEFT_WIDTH)
 
         self._welcome, self._reading = self._welcome_page(), QWidget()
-        cards = row(self.reader_card, self.model_card)
+        self._cards = QWidget()
+        self._cards.setLayout(cards := row(self.reader_card, self.model_card))
         for index, card in enumerate((self.reader_card, self.model_card)):
             cards.setStretch(index, 1)
             card.setFixedHeight(_CARD_HEIGHT)  # or longer words would move the image under a drag
@@ -186,7 +197,7 @@ class MainWindow(QMainWindow):
         self._stage = QStackedWidget()
         self._stage.addWidget(self._welcome)
         self._stage.addWidget(self._reading)
-        middle = column(self._stage, self.banner, cards, spacing=4, margin=4)
+        middle = column(self._stage, self._cards, spacing=4, margin=4)
         middle.setStretchFactor(self._stage, 1)
 
         self.tabs = QTabWidget(documentMode=True)

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from PySide6.QtCore import QRectF, QSize, Qt
+from PySide6.QtCore import QRectF, QSize, Qt, QTimer
 from PySide6.QtGui import QIcon, QPainter, QPen, QPixmap
-from PySide6.QtWidgets import QFrame
+from PySide6.QtWidgets import QApplication, QFrame
 
 from engine.tirads.typed_sizes import sizes_text
 from stn_viewer.reading.finding import NODE_LEVEL, Finding, FindingView, Kind, Presence
@@ -21,6 +21,7 @@ from stn_viewer.ui.reading.words import place_words, visit_words
 from stn_viewer.ui.viewer.viewer import Viewer
 
 _THUMBNAIL = QSize(80, 60)
+_RETRY_MS = 200
 _KEYS = ("F9", "Shift+F9", "")
 _Choices = dict[str, Callable[[], object]]
 
@@ -44,6 +45,7 @@ class OfferBar(QFrame):
         layout.setStretchFactor(words, 1)
         self.offers.changed.connect(self._refresh)
         session.station.blind_changed.connect(self._refresh)
+        self.setMinimumHeight(_THUMBNAIL.height() + 10)
         self.hide()
 
     def commands(self) -> Iterator[Command]:
@@ -62,6 +64,9 @@ class OfferBar(QFrame):
         self._viewer.show_image(*self._views[place].source)
 
     def _refresh(self) -> None:
+        if self.isHidden() and QApplication.mouseButtons() and self._viewer.underMouse():
+            QTimer.singleShot(_RETRY_MS, self, self._refresh)  # appearing would move the image under a drag
+            return
         study, waiting = self._session.study, self.offers.waiting
         self.setVisible(bool(study and waiting))
         self._choices, self._views, warning = {}, (), ""
