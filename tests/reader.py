@@ -3,7 +3,7 @@
 from PySide6.QtCore import QEvent, QMimeData, QPoint, QPointF, Qt, QUrl
 from PySide6.QtGui import QDragEnterEvent, QDropEvent, QKeySequence
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QApplication, QDialog
+from PySide6.QtWidgets import QApplication, QDialog, QScrollArea
 from support import wait
 
 from engine.imaging.geometry import Box
@@ -88,6 +88,11 @@ class Reader:
 
     def click(self, widget, at=None):
         self.gestures += 1
+        if widget.visibleRegion().isEmpty():  # it has just been shown, or its tab must be scrolled
+            QApplication.processEvents()
+            for scroller in widget.window().findChildren(QScrollArea):
+                if scroller.isAncestorOf(widget):
+                    scroller.ensureWidgetVisible(widget)
         at = widget.mapTo(widget.window(), at or widget.rect().center())
         QTest.mouseClick(widget.window().windowHandle(), LEFT, NO_MODIFIER, at)
 
