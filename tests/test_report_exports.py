@@ -1,3 +1,4 @@
+import json
 import subprocess
 from contextlib import closing
 from dataclasses import replace
@@ -72,6 +73,7 @@ def test_the_sr_is_verified_and_coded_and_keeps_the_referrer_and_issuer(user, ph
         assert (each.IssuerOfPatientID, each.ReferringPhysicianName) == ("CLINIC", "Roe^Ann")
         assert each.StudyInstanceUID == report.StudyInstanceUID
     assert pydicom.dcmread(bundle / "image-1.dcm").Laterality == "L"
+    assert json.loads((bundle / "report.fhir.json").read_bytes())["conclusion"] == signed.impression
     pdf = pydicom.dcmread(bundle / "report-pdf.dcm").EncapsulatedDocument
     assert pdf.startswith((bundle / "report.pdf").read_bytes())
 

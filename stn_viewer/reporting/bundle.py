@@ -9,6 +9,7 @@ from engine.files import publish
 from stn_viewer.reporting.dicom.structured_report import dicom_objects
 from stn_viewer.reporting.documents import Document, load_document
 from stn_viewer.reporting.report import ADDENDUM, SignedReport
+from stn_viewer.reporting.ris.fhir import diagnostic_report
 from stn_viewer.reporting.store import reports_in_force
 from stn_viewer.workspace.folders import scratch_in, writing_to
 from stn_viewer.workspace.workspace import Workspace
@@ -36,7 +37,9 @@ def write_bundle(document: Document, parent: Path) -> Path:
             (staged := scratch / "report").mkdir(mode=0o700)
             (staged / "report.txt").write_text(document.report.text, encoding="utf-8")
             *images, pdf, report = dicom_objects(document)
-            (staged / "report.pdf").write_bytes(pdf.EncapsulatedDocument[: pdf.EncapsulatedDocumentLength])
+            pages = pdf.EncapsulatedDocument[: pdf.EncapsulatedDocumentLength]
+            (staged / "report.pdf").write_bytes(pages)
+            (staged / "report.fhir.json").write_text(diagnostic_report(document.report, pages), encoding="utf-8")
             pdf.save_as(staged / "report-pdf.dcm", enforce_file_format=True)
             report.save_as(staged / "report.dcm")
             for number, image in enumerate(images, 1):
