@@ -46,7 +46,7 @@ def main() -> None:
         stall_until_done()
         table_row("Reviewing", stall_reviewing())
         run("update-model", "--preset=quick")
-        wait(lambda: window.jobs.text.startswith("Training on") or not window.jobs.is_running)
+        wait(lambda: window.jobs.progress.text.startswith("Training on") or not window.jobs.is_running)
         table_row("Reviewing, as a model trains", stall_reviewing())
         assert window.jobs.is_running
         table_row("The rest of training, and comparing", stall_until_done())

@@ -20,9 +20,12 @@ from engine.cli import say
 from engine.data.sample import Sample
 from engine.data.sources import read_dataset
 from engine.data.table import write_table
+from engine.errors import Problems
 from engine.tirads import Feature, Findings, choices, parts
+from stn_viewer.labelling.figures.paper import load_figures
+from stn_viewer.labelling.models.registry import ModelRegistry
 from stn_viewer.ui.kit.answer_keys import CHOICE_KEYS
-from stn_viewer.ui.labelling.window import AnnotatingWindow
+from stn_viewer.ui.labelling.window import LabellingWindow
 from stn_viewer.workspace.layout import TRAINING_FILE
 
 
@@ -39,11 +42,11 @@ def corrupted(samples: list[Sample], chance: random.Random, features: int) -> li
     return noisy
 
 
-def press(window: AnnotatingWindow, key: str) -> None:
+def press(window: LabellingWindow, key: str) -> None:
     QTest.keyClick(window.windowHandle(), QKeySequence(key)[0].key())  # type: ignore[index]
 
 
-def review(window: AnnotatingWindow, truth: dict[str, Findings], cases: int) -> dict[str, float]:
+def review(window: LabellingWindow, truth: dict[str, Findings], cases: int) -> dict[str, float]:
     annotator, found, waits, heartbeat = window.annotator, 0, [], Heartbeat()
     window.activateWindow()
     wait(window.isActiveWindow)
@@ -77,7 +80,7 @@ def main() -> None:
             table := Path(folder, "noisy.csv"), corrupted(samples, random.Random(options.seed), options.features)
         )
         (home / TRAINING_FILE).write_text(options.config.read_text() if options.config else "")
-        window, models = reading.annotate(), reading.desk.workspace.models
+        window, models = reading.annotate(), ModelRegistry(reading.session.station.workspace)
         window.annotator.problem.connect(say)
         QTest.qWait(500)
         stalls: dict[str, float] = {}
@@ -90,7 +93,7 @@ def main() -> None:
 
         run("import", str(table))
         run("freeze", f"--percent={options.frozen}")
-        run("update-model", "--preset=quick")
+        run("update-model", "--preset=quick", "--afresh")
         run("promote", "--anyway")
         run("rank")
         window.annotator.start(afresh=True)
@@ -98,7 +101,7 @@ def main() -> None:
         run("update-model", "--preset=quick")
         comparison = models.latest()
         assert comparison
-        sample = reading.desk.workspace.label_set.dashboard().sampled
+        sample = load_figures(window.annotator.workspace, Problems()).dashboard.sampled
         result = {"corrupted": len(samples) // 10, **reviewed, "random_sample": vars(sample), "stalls_ms": stalls}
         print(json.dumps(result | {"comparison": comparison.model_dump(mode="json")}))
 

@@ -10,8 +10,8 @@ from itertools import cycle
 
 import numpy as np
 import pytest
+from labelled import cases, import_labels
 from PIL import Image
-from support import import_labels
 
 from engine.assets import starter_folder
 from engine.data.sample import Sample, View
@@ -21,11 +21,10 @@ from engine.imaging.geometry import Box, Plane
 from engine.inference.decoding import suggest
 from engine.model_folder.manifest import MANIFEST_FILE, SEEN_BY_FINDER_FILE, read_manifest
 from engine.tirads import Feature, Findings
-from stn_viewer.labelling.export import export_labels
-from stn_viewer.labelling.models import registry as model_shelf
+from stn_viewer.labelling.models import registry
 from stn_viewer.labelling.models import runs as model_runs
 from stn_viewer.labelling.models.comparison import Outcome
-from stn_viewer.labelling.test_set import to_freeze
+from stn_viewer.labelling.store.label_set import LabelSet
 from stn_viewer.ui.kit.answer_keys import CHOICE_KEYS
 
 BRIGHTNESS = {"hyperechoic": 1.6, "hypoechoic": 0.6, "very_hypoechoic": 0.25}
@@ -52,28 +51,36 @@ def in_this_process(module, arguments, _on_line=None):
     return output.getvalue().splitlines()
 
 
-@pytest.mark.parametrize(("seen", "outcome"), [(0, Outcome.WORSE), (12, Outcome.UNCLEAR), (15, Outcome.UNCLEAR)])
-def test_a_finder_gains_nothing_from_frozen_images_that_it_trained_on(workspace, tmp_path, monkeypatch, seen, outcome):
+@pytest.mark.parametrize(
+    ("seen", "dropped", "outcome", "said"),
+    [
+        (0, False, Outcome.WORSE, "proposes 0 of 15"),
+        (12, False, Outcome.UNCLEAR, "proposes 0 of 3"),
+        (15, False, Outcome.UNCLEAR, "finders were not compared"),
+        (15, True, Outcome.WORSE, "has no finder"),
+    ],
+)
+def test_a_comparison_says_what_becomes_of_the_finder(workspace, tmp_path, monkeypatch, seen, dropped, outcome, said):
     write_table(tmp_path / "t.csv", discs(tmp_path, 30, np.random.default_rng(0)))
     import_labels(workspace, tmp_path / "t.csv")
-    workspace.label_set.freeze(frozen := to_freeze(workspace.label_set.cases(), 50, set()))
+    LabelSet(workspace).freeze_share(50, lambda _: False)
+    frozen = [case for case in cases(workspace) if case.frozen]
     old, new = (shutil.copytree(starter_folder(), tmp_path / name) for name in ("old", "new"))
     (old / SEEN_BY_FINDER_FILE).write_text("\n".join(case.digests[0] for case in frozen[:seen]), encoding="utf-8")
-    manifest = read_manifest(new)[0].model_copy(update={"familiar_within": 2})
+    manifest = read_manifest(new)[0].model_copy(update={"familiar_within": 2} | ({"finder": None} if dropped else {}))
     (new / MANIFEST_FILE).write_text(manifest.model_dump_json(), encoding="utf-8")
     answer = suggest({"echogenicity": {"hypoechoic": 1.0}}, {}, "model", None, "")
-    monkeypatch.setattr(model_shelf, "starter_folder", lambda: old)
-    monkeypatch.setattr(model_runs.ModelRuns, "_predict", lambda _, _model, cases: [answer] * len(cases))
-    monkeypatch.setattr(model_runs.ModelRuns, "_finds", lambda _, model, cases: [model == old] * len(cases))
+    monkeypatch.setattr(registry, "starter_folder", lambda: old)
+    monkeypatch.setattr(model_runs.ModelRuns, "_predict", lambda _, _model, own: [answer] * len(own))
+    monkeypatch.setattr(model_runs.ModelRuns, "_finds", lambda _, model, own: [model == old] * len(own))
     comparison = model_runs.ModelRuns(workspace).compare(new)
-    assert comparison.outcome is outcome
-    assert any("finders were not compared" in note for note in comparison.notes) == (seen == len(frozen))
+    assert (comparison.outcome, said in comparison.summary) == (outcome, True)
 
 
 def test_the_queue_finds_corrupted_labels_and_correcting_them_gives_a_better_model(
     sit_down, encoder_weights, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(model_runs, "run_engine", in_this_process)
+    monkeypatch.setattr(model_runs.processes, "run", in_this_process)
     monkeypatch.setattr(sys, "argv", ["engine"])
     random, reader = np.random.default_rng(0), sit_down()
     samples, workspace = list(discs(tmp_path, 120, random)), reader.workspace
@@ -83,18 +90,18 @@ def test_the_queue_finds_corrupted_labels_and_correcting_them_gives_a_better_mod
         samples[place] = replace(samples[place], findings=Findings(echogenicity=str(wrong)))
     write_table(tmp_path / "t.csv", samples)
     import_labels(workspace, tmp_path / "t.csv")
-    workspace.label_set.freeze(to_freeze(workspace.label_set.cases(), 30, set()))
-    runs = model_runs.ModelRuns(workspace)
+    LabelSet(workspace).freeze_share(30, lambda _: False)
+    runs, models = model_runs.ModelRuns(workspace), registry.ModelRegistry(workspace)
 
     def chances_of_the_truth():
-        frozen = [case for case in workspace.label_set.cases() if case.frozen]
-        said = zip(frozen, runs._predict(workspace.models.in_use(), frozen), strict=True)
+        frozen = [case for case in cases(workspace) if case.frozen]
+        said = zip(frozen, runs._predict(models.in_use(), frozen), strict=True)
         return np.array([each.features[Feature.ECHOGENICITY].probabilities[truth[case.name]] for case, each in said])
 
-    export_labels(workspace, tmp_path / "export")
+    model_runs.write_training_table(workspace, tmp_path / "export")
     in_this_process("engine.train", [f"--data={tmp_path / 'export'}", f"--out={tmp_path / 'first'}", *SETTINGS])
-    monkeypatch.setattr(model_shelf, "starter_folder", lambda: tmp_path / "first")
-    assert runs.rank(workspace.models.in_use()) == {"out_of_fold": 84, "predicted": 36, "unranked": 0}
+    monkeypatch.setattr(registry, "starter_folder", lambda: tmp_path / "first")
+    assert runs.rank(models.in_use()) == {"out_of_fold": 84, "predicted": 36, "unranked": 0}
     before, annotator, found = chances_of_the_truth(), reader.annotate().annotator, 0
     for _ in range(18):
         reader.wait(lambda: annotator.current)
@@ -103,10 +110,13 @@ def test_the_queue_finds_corrupted_labels_and_correcting_them_gives_a_better_mod
         reader.press(CHOICE_KEYS[Feature.ECHOGENICITY][truth[opened.case.name]], "Return")
     assert found >= 10
 
+    started = []
+    monkeypatch.setattr(model_runs.processes, "run", lambda *call: started.append(call[1]) or in_this_process(*call))
     comparison = runs.update(SETTINGS)
+    assert f"--start-from={tmp_path / 'first'}" in started[0]
     assert (comparison.nodules, comparison.synthetic) == (36, True)
     assert comparison.gain.value >= 0
-    workspace.models.promote(comparison, anyway=True)
+    models.promote(comparison, anyway=True)
     # Discs are too easy for kappa to tell the two apart, so the gain shows in the probability given to the truth.
     gains = chances_of_the_truth() - before
     assert gains.mean() > 3 * gains.std() / 36**0.5

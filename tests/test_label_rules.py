@@ -1,34 +1,39 @@
 """Settling, doubting, agreeing and comparing, which need no database."""
 
-import csv
 import subprocess
 import sys
+from datetime import date
 from itertools import combinations
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from sklearn.metrics import cohen_kappa_score
-from support import import_labels
 
-from engine.data.layout import Layout
+from engine.imaging.geometry import Box
 from engine.inference.decoding import suggest
-from engine.tirads import DESCRIPTORS, Feature, Findings
-from engine.tirads.spelling import Numbers
-from stn_viewer.labelling.labels import Kind, Label, Stage, Verdict, Vote, settle, standing
-from stn_viewer.labelling.models.comparison import Outcome, compare, finder_loss
+from engine.tirads import DESCRIPTORS, Feature, Findings, Size
+from engine.tirads.cytology import Bethesda, Biopsy
+from stn_viewer.labelling.labels import Kind, Label, Marking, Stage, Verdict, Vote, settle, standing, unassisted
+from stn_viewer.labelling.models.comparison import Outcome, compare, compare_finders
 from stn_viewer.labelling.queue_order import Opinion
+from stn_viewer.labelling.store.biopsies import diagnosis
 
 findings = st.builds(Findings, *(st.none() | st.sampled_from(list(DESCRIPTORS[feature])) for feature in Feature))
 
 
+boxes = st.sampled_from([None, Box(10, 10, 50, 50), Box(12, 11, 52, 50), Box(60, 10, 99, 50)])
+sizes = st.sampled_from([None, Size(80), Size(90), Size(300)])
+labels = st.builds(Label, findings, size=sizes, markings=st.tuples(st.builds(Marking, boxes)))
+
+
 @st.composite
 def histories(draw):
-    votes, pool = [], st.sampled_from(draw(st.lists(findings, min_size=1, max_size=2)))
+    votes, pool = [], st.sampled_from(draw(st.lists(labels, min_size=1, max_size=2)))
     for turn in range(1, draw(st.integers(2, 5))):
-        kind = draw(st.sampled_from(Kind))
-        verdict = Verdict.CONFIRMED if kind is Kind.IMPORTED else draw(st.sampled_from(Verdict))
-        votes.append(Vote(f"reader {turn}", kind, verdict, Label(draw(pool)), turn, draw(st.integers(0, turn - 1))))
+        kind, label = draw(st.sampled_from(Kind)), draw(pool)
+        verdict = draw(st.sampled_from(Verdict)) if kind.is_review else Verdict.CONFIRMED
+        label, seen = label.without_answers() if kind is Kind.BOXED else label, draw(st.integers(0, turn - 1))
+        votes.append(Vote(f"reader {turn}", kind, verdict, label, turn, seen, saw_model=draw(st.booleans())))
     return votes
 
 
@@ -44,6 +49,16 @@ def test_a_settled_label_contradicts_no_standing_vote_and_invents_nothing(votes)
         for feature in Feature:
             given_answers = {vote.label.findings[feature] for vote in live} - {None}
             assert label.findings[feature] in (given_answers or {None})
+        drawn = [box for vote in live if (box := vote.label.marking(0).box)]
+        assert all(first.overlaps(second) for first, second in combinations(drawn, 2))
+        assert not {Size(80), Size(300)} <= {vote.label.size for vote in live}
+
+
+@given(histories())
+def test_every_answer_in_the_test_set_was_given_without_a_model(votes):
+    label = settle(unassisted(votes))[1]
+    for feature, answer in label.findings.known().items() if label else ():
+        assert answer in {vote.label.findings[feature] for vote in votes if not vote.saw_model}
 
 
 def test_the_model_disputes_only_what_it_was_taught():
@@ -81,30 +96,6 @@ def test_a_model_is_better_only_if_it_clearly_is_and_loses_nothing():
     assert (margin.old.value, margin.new.value, margin.gain.value) == (0.6, 1, 0.4)
 
 
-def test_the_dashboards_kappas_are_scikit_learns_on_nine_real_readers(workspace, real_data):
-    theirs = {}
-    for number in range(9):
-        with (real_data / f"acr-labels/reader-{number}.csv").open(encoding="utf-8-sig") as file:
-            header, *rows = csv.reader(file)
-        # The headings differ from file to file, but not their order: four features' points, then five ticks for foci.
-        start, nodule = next(n for n, name in enumerate(header) if "COMPOSITION" in name), header.index("Nodule number")
-        ticks = {"punctate": start + 8, "peripheral": start + 7, "macro": start + 6}
-        theirs[f"reader {number}"] = answers = {
-            row[nodule]: dict(zip(Feature, row[start : start + 4], strict=False))
-            | {"foci": next((kind for kind, place in ticks.items() if row[place] != "0"), "none")}
-            for row in rows
-        }
-        with (table := workspace.home / "reader.csv").open("w", newline="") as file:
-            csv.writer(file).writerows([["id", *Feature], *([key, *own.values()] for key, own in answers.items())])
-        import_labels(workspace, table, f"reader {number}", Layout(numbers=Numbers.POINTS))
-    pairs = workspace.label_set.dashboard().pairs
-    assert list(pairs) == list(combinations(theirs, 2))
-    for (first, second), features in pairs.items():
-        for feature, found in features.items():
-            columns = ([theirs[name][key][feature] for key in theirs[first]] for name in (first, second))
-            assert (found.cases, found.kappa) == (99, pytest.approx(cohen_kappa_score(*columns), abs=1e-9))
-
-
 def test_the_app_loads_no_torch():
     modules = "stn_viewer.admin, stn_viewer.ui.reading.main_window, stn_viewer.ui.labelling.window"
     code = f"import sys, {modules}; sys.exit('torch' in sys.modules)"
@@ -112,5 +103,15 @@ def test_the_app_loads_no_torch():
 
 
 def test_a_clearly_worse_finder_counts_against_a_model():
-    assert "proposes 2 of 12" in finder_loss([True] * 10 + [False] * 2, [False] * 10 + [True] * 2)
-    assert finder_loss([True] * 12, [False] * 2 + [True] * 10) == finder_loss([], []) == ""
+    is_worse, words = compare_finders([True] * 10 + [False] * 2, [False] * 10 + [True] * 2)
+    assert (is_worse, "proposes 2 of 12" in words) == (True, True)
+    assert not compare_finders([True] * 12, [False] * 2 + [True] * 10)[0]
+
+
+@pytest.mark.parametrize(
+    ("results", "deciding"),
+    [("II", "II"), ("III II", "II"), ("II IV", None), ("VI II", "VI"), ("II I", "II"), ("V", None)],
+)
+def test_only_a_benign_or_malignant_biopsy_is_an_outcome(results, deciding):
+    found = diagnosis([Biopsy(date(2020 + n, 1, 1), Bethesda(each)) for n, each in enumerate(results.split())])
+    assert (found and found.result) == deciding

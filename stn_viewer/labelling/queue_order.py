@@ -1,6 +1,7 @@
-"""How far the rules and the model doubt a label, which is the queue's order."""
+"""The order of the queue: how far the rules and the model doubt each label."""
 
 from enum import StrEnum
+from statistics import fmean
 from typing import Self
 
 from engine.inference.suggestion import FeatureSuggestion, SuggestedFeatures, Suggestion
@@ -18,13 +19,15 @@ class Opinion(SuggestedFeatures):
 
     model: str
     out_of_fold: bool
+    risk: float | None = None
 
     @classmethod
     def of(cls, suggestion: Suggestion, *, out_of_fold: bool = False) -> Self:
-        return cls(model=suggestion.model, out_of_fold=out_of_fold, features=suggestion.features)
+        risk = suggestion.risk.score if suggestion.risk else None
+        return cls(model=suggestion.model, out_of_fold=out_of_fold, features=suggestion.features, risk=risk)
 
     def beliefs(self, findings: Findings) -> dict[Feature, float]:
-        """In each answer, or in its own where there is none. It has none in a class that it never saw."""
+        """Its probability of each answer, or of its own where that is blank. Classes it never saw are left out."""
         found = {feature: _belief(feature, each, findings[feature]) for feature, each in self.features.items()}
         return {feature: belief for feature, belief in found.items() if belief is not None}
 
@@ -55,16 +58,21 @@ class Reason(StrEnum):
     CONFLICT = "Rule conflict"
     DISPUTED = "The model disputes it"
     UNCERTAIN = "The model is uncertain"
+    MODEL_LABELLED = "Model-labelled, and not yet checked by a person"
     AGREED = "The model agrees"
     UNRANKED = "Not ranked by a model"
 
 
-def doubt(label: Label, opinion: Opinion | None, lot: float) -> tuple[Reason, float]:
-    """Why a case is where it is, and its rank: the lowest comes first. `lot` is its random number, under 1."""
+def doubt(label: Label, opinion: Opinion | None, random_key: float, model_labelled: bool) -> tuple[Reason, float]:
+    """Why a case is where it is in the queue, and its rank. The lowest comes first."""
     if label.conflict:
-        return Reason.CONFLICT, lot
-    if not (opinion and (beliefs := opinion.beliefs(label.findings))):
-        return Reason.UNRANKED, 1 + UNCERTAIN_BELOW + lot / 1000  # before those that the model is content with
-    least = min(beliefs.values())
+        return Reason.CONFLICT, random_key
+    beliefs = list(opinion.beliefs(label.findings).values()) if opinion else []
+    if model_labelled:
+        # No person has seen any of its answers, so the more of them the model doubts, the more a check teaches it.
+        return Reason.MODEL_LABELLED, 1 + UNCERTAIN_BELOW * (fmean(beliefs) if beliefs else 1 - random_key / 1000)
+    if not beliefs:
+        return Reason.UNRANKED, 1 + UNCERTAIN_BELOW + random_key / 1000  # before those that the model is content with
+    least = min(beliefs)
     reason = Reason.DISPUTED if least < DISPUTED_BELOW else Reason.UNCERTAIN
     return (reason if least < UNCERTAIN_BELOW else Reason.AGREED), 1 + least

@@ -94,9 +94,10 @@ class SimilarNodules:
         model = self._placing_for
 
         def exchange() -> "tuple[list[Unplaced], int]":
-            from stn_viewer.labelling.store.signed import adopt_signed
+            from stn_viewer.labelling.store.signed import catch_up
 
-            adopt_signed(self._session.station.workspace, Problems())  # the labelling window names any that fail
+            if not placed:
+                catch_up(self._session.station.workspace, Problems())  # the labelling window names any that fail
             self._store.place(model, placed)
             return self._store.unplaced(model)
 
@@ -130,9 +131,9 @@ class SimilarNodules:
 
 
 def _likeness(case: "Case") -> Likeness | None:
-    if not case.label:
+    if not (case.label and case.label.has_box):
         return None
-    view, box = next((view, box) for view, box in zip(case.views, case.label.boxes, strict=True) if box)
+    view, box = next((view, own.box) for view, own in zip(case.views, case.label.markings, strict=False) if own.box)
     try:
         scan = view.image.open().scan
     except UserError:  # `stn-admin verify` is where a lost image is reported

@@ -7,6 +7,7 @@ import numpy as np
 
 from engine.data.sample import TASKS
 from engine.evaluation.metrics import Estimate, Measured, measure
+from engine.model_folder.manifest import Manifest
 from engine.records import Record
 from stn_viewer.wording import counted
 
@@ -37,6 +38,10 @@ class ModelComparison(Record):
     gain: Estimate | None  # the mean over the features, and the level, that both answer
     outcome: Outcome
     notes: list[str]
+
+    @property
+    def is_better(self) -> bool:
+        return self.outcome is Outcome.BETTER
 
     @property
     def summary(self) -> str:
@@ -73,12 +78,21 @@ def compare(
     return tasks, gain, Outcome.BETTER if gain and gain.interval[0] > 0 else Outcome.UNCLEAR, []
 
 
-def finder_loss(old: Sequence[bool], new: Sequence[bool]) -> str:
-    """What to say if the new finder misses more of the same nodules than chance explains (McNemar, about 95%)."""
+def compare_finders(old: Sequence[bool], new: Sequence[bool]) -> tuple[bool, str]:
+    """Whether the new finder misses more of the same nodules than chance explains (McNemar, 95%), and in words."""
     lost, gained = (sum(a and not b for a, b in zip(*pair, strict=True)) for pair in ((old, new), (new, old)))
-    if lost - gained <= 2 * (lost + gained) ** 0.5:
-        return ""
-    return f"Its finder proposes {sum(new)} of {len(new)} boxed nodules, and the one in use {sum(old)}."
+    words = f"Its finder proposes {sum(new)} of {len(new)} boxed nodules, and the one in use {sum(old)}."
+    return lost - gained > 2 * (lost + gained) ** 0.5, words
+
+
+def lost_abilities(old: Manifest, new: Manifest) -> list[str]:
+    """What promoting the new model would take away, whatever the test set holds."""
+    losses = []
+    if old.finder and not new.finder:
+        losses.append("It has no finder, so boxes and outlines would no longer be proposed.")
+    if old.risk and not new.risk:
+        losses.append("It has no risk score.")
+    return losses
 
 
 def _measured(said: Sequence[Answers], labels: Sequence[Answers], patients: Sequence[int]) -> Measured | None:

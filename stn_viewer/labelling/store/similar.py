@@ -11,7 +11,7 @@ from stn_viewer.labelling.store import cases
 from stn_viewer.workspace.tables.labelling import CaseRow, EmbeddingRow
 from stn_viewer.workspace.workspace import Workspace
 
-_CONFIRMED = CaseRow.stage.in_((Stage.WAITING, Stage.READ_ONCE, Stage.SETTLED))
+_CONFIRMED = CaseRow.stage.in_((Stage.WAITING, Stage.READ_ONCE, Stage.SETTLED)) & ~CaseRow.model_labelled
 _AT_ONCE = 24
 
 

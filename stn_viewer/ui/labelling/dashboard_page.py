@@ -1,27 +1,28 @@
-"""Agreement, class counts and correction rates. Every count opens its cases."""
+"""Agreement, outcomes, class counts and correction rates. Every count opens its cases."""
 
 from collections.abc import Callable
 from itertools import zip_longest
 
-from PySide6.QtWidgets import QGridLayout, QStackedWidget, QWidget
+from PySide6.QtGui import QShowEvent
+from PySide6.QtWidgets import QGridLayout, QStackedWidget, QTabWidget, QWidget
 
-from engine.errors import Problems
 from engine.tirads import DESCRIPTORS, Feature
-from stn_viewer.labelling.dashboard import Confusion, Dashboard, Rate
+from stn_viewer.labelling.figures.dashboard import Confusion, Dashboard, Rate
 from stn_viewer.labelling.labels import Stage
+from stn_viewer.labelling.sessions.annotator import Annotator
+from stn_viewer.labelling.sessions.figures import FigureSession
 from stn_viewer.ui.kit.answer_keys import FEATURE_TITLES, answer_name
-from stn_viewer.ui.kit.background import Background
-from stn_viewer.ui.kit.widgets import ElidedLabel, column, label, row
-from stn_viewer.ui.labelling.annotator import Annotator
+from stn_viewer.ui.kit.dialogs import choose_folder
+from stn_viewer.ui.kit.widgets import ElidedLabel, button, column, label, row, scrolling, sentence
 from stn_viewer.ui.labelling.tables import Cell, TextTable
 
 
 class DashboardPage(QStackedWidget):
-    def __init__(self, annotator: Annotator, open_cases: Callable[[list[int]], None]) -> None:
+    def __init__(self, annotator: Annotator, session: FigureSession, open_cases: Callable[[list[int]], None]) -> None:
         super().__init__()
-        self._annotator, self._open_cases = annotator, open_cases
-        self.background = Background(self)
+        self.session, self._annotator, self._open_cases = session, annotator, open_cases
         self.found: Dashboard | None = None
+        self.paper_tables: dict[str, TextTable] = {}
         self._confusion = Confusion({}, [])
         self._chosen = 0, 0
         self.kappas, self.matrix = TextTable(self._choose), TextTable(self._open_cell)
@@ -32,7 +33,9 @@ class DashboardPage(QStackedWidget):
         self._waiting.setLayout(row(None, self.note, None))
         grid = QGridLayout(self._tables)
         grid.setSpacing(12)
-        grid.addLayout(column(label("Agreement: Cohen's kappa, and nodules in common", "section"), self.kappas), 0, 0)
+        grid.addLayout(
+            column(label("Independent reads: Cohen's kappa, and nodules in common", "section"), self.kappas), 0, 0
+        )
         grid.addLayout(column(self.matrix_title, self.matrix), 0, 1)
         grid.addLayout(column(label("Classes in the current labels", "section"), self.classes), 1, 0)
         progress = label("Progress", "section"), self.stages, label("Corrections", "section"), self.rates
@@ -40,28 +43,47 @@ class DashboardPage(QStackedWidget):
         for place, share in enumerate((11, 9)):
             grid.setColumnStretch(place, share)
             grid.setRowStretch(place, 1)
+        self.parts, self._paper = QTabWidget(documentMode=True), scrolling()
+        self.parts.addTab(self._tables, "Pairs and progress")
+        self.parts.addTab(self._paper, "Figures for a paper")
+        save = button("Save the report…", lambda: choose_folder(self, "Where to put the report", session.save_report))
+        self.parts.setCornerWidget(save)
         self.addWidget(self._waiting)
-        self.addWidget(self._tables)
+        self.addWidget(self.parts)
+        session.changed.connect(self._show)
+        for signal in (annotator.cases_changed, annotator.station.blind_changed):
+            signal.connect(self._refresh)
 
-    def showEvent(self, _event: object) -> None:
-        self.refresh()
+    def showEvent(self, event: QShowEvent) -> None:
+        self._refresh()
 
-    def refresh(self) -> None:
-        self.found = None
-        self.setCurrentWidget(self._waiting)
-        workspace = self._annotator.workspace
-        self.note.setText("The dashboard is hidden in blind mode" if workspace.blind else "Counting…")
-        if self.isVisible() and not workspace.blind:
-            self.background.run(self._count, self._show, self._annotator.problem.emit)
+    def _refresh(self) -> None:
+        if self.isVisible():
+            self.session.refresh()
 
-    def _count(self) -> Dashboard:
-        self._annotator.workspace.take_in_signed(Problems())  # the window named any that failed, as it opened
-        return self._annotator.workspace.label_set.dashboard()
+    def _show(self) -> None:
+        self.found = found = self.session.figures.dashboard if self.session.figures else None
+        self.note.setText(sentence(self._annotator.why_answers_hidden) or "Counting…")
+        self.setCurrentWidget(self.parts if found else self._waiting)
+        if found:
+            self._show_pairs(found)
+            self._show_paper()
 
-    def _show(self, found: Dashboard) -> None:
-        if self._annotator.workspace.blind:
-            return
-        self.found, titles = found, list(FEATURE_TITLES.values())
+    def _show_paper(self) -> None:
+        page, self.paper_tables = column(margin=10), {}
+        for table in self.session.tables:
+            self.paper_tables[table.title] = widget = TextTable(stretched=False)
+            widget.fill(table.header, table.rows)
+            widget.setFixedHeight((len(table.rows) + 2) * widget.verticalHeader().defaultSectionSize())
+            page.addLayout(column(label(table.title, "section"), label(table.note, "muted", wrap=True), widget))
+        needs = "These figures need two independent reads of a nodule, or a read and an outcome."
+        page.addWidget(label("Intervals are 95%, from resampling patients." if self.paper_tables else needs, "muted"))
+        page.addStretch()
+        (holder := QWidget()).setLayout(page)
+        self._paper.setWidget(holder)
+
+    def _show_pairs(self, found: Dashboard) -> None:
+        titles = list(FEATURE_TITLES.values())
         kappas = [[_kappa(each) for each in features.values()] for features in found.pairs.values()]
         self.kappas.fill(titles, kappas, [f"{first} / {second}" for first, second in found.pairs])
         counts = [
@@ -72,14 +94,13 @@ class DashboardPage(QStackedWidget):
         self.stages.fill([stage.capitalize() for stage in Stage], [[f"{len(found.stages[each]):,}" for each in Stage]])
         self.rates.setText("\n".join(_rates(found)))
         self._choose(*(self._chosen if self._chosen[0] < len(found.pairs) else (0, 0)))
-        self.setCurrentWidget(self._tables)
 
     def _values(self, feature: Feature) -> list[str]:
         return [value for value in DESCRIPTORS[feature] if self.found and value in self.found.classes[feature]]
 
     def _choose(self, pair: int, place: int) -> None:
         if not (self.found and self.found.pairs):
-            self.matrix_title.setText("Agreement needs a second reader, or a ranking by the model")
+            self.matrix_title.setText("Agreement needs two independent reads of a nodule, or a ranking by the model")
             return
         self._chosen, feature = (pair, place), list(Feature)[place]
         (first, second), features = list(self.found.pairs.items())[pair]

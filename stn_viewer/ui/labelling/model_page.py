@@ -1,125 +1,85 @@
-"""Freezing a test set, training on the labels, and promoting or rolling back."""
+"""The workspace's models, with their cards and history, and the steps that make and promote a new one."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
-
-from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QSpinBox, QWidget
+from PySide6.QtGui import QShowEvent, QTextDocument
+from PySide6.QtWidgets import QCheckBox, QLineEdit, QSpinBox, QTextEdit, QWidget
 
 from engine.evaluation.metrics import Estimate
-from engine.model_folder.manifest import read_manifest
-from stn_viewer.labelling.models.comparison import Kappas, ModelComparison, Outcome
+from stn_viewer.labelling.models.comparison import Kappas, Outcome
+from stn_viewer.labelling.sessions.jobs import Jobs
+from stn_viewer.labelling.sessions.models import ModelSession, ShownModel
 from stn_viewer.ui.kit.dialogs import Sheet, choose_folder
 from stn_viewer.ui.kit.fields import Choice
 from stn_viewer.ui.kit.widgets import button, column, label, row, set_role
-from stn_viewer.ui.labelling.annotator import Annotator
-from stn_viewer.ui.labelling.jobs import Jobs
 from stn_viewer.ui.labelling.tables import Cell, TextTable
-from stn_viewer.ui.model.client import ModelClient
 from stn_viewer.wording import counted
 
 _RECIPES: dict[object, str] = {None: "Thorough: what suits the data", "quick": "Quick: for a first look"}
 
 
-@dataclass(frozen=True)
-class _State:
-    identity: str
-    trained_on: int
-    can_roll_back: bool
-    frozen: int
-    comparison: ModelComparison | None
+class _Card(QTextEdit):
+    def loadResource(self, kind: int, name: object) -> None:
+        """A card is somebody's text, and must open no file."""
 
 
 class ModelPage(QWidget):
-    ranked = Signal()
-
-    def __init__(self, annotator: Annotator, jobs: Jobs, model: ModelClient) -> None:
+    def __init__(self, session: ModelSession, jobs: Jobs) -> None:
         super().__init__()
-        self._annotator, self._jobs, self._model = annotator, jobs, model
-        self.state: _State | None = None
-        self._preset: object = None
-        self.in_use, self.test_set, self.verdict = label(), label(), label(wrap=True)
-        self.recipe = Choice(lambda preset: setattr(self, "_preset", preset))
+        self._session, self._line = session, 0
+        self.list, self.table, self.card = TextTable(self._choose), TextTable(), _Card(readOnly=True)
+        self.list.setSelectionBehavior(self.list.SelectionBehavior.SelectRows)
+        self.list.setFixedHeight(5 * self.list.verticalHeader().defaultSectionSize() + 10)
+        self.test_set, self.verdict, self.history = label(wrap=True), label(wrap=True), label(role="muted", wrap=True)
+        self.recipe, self.afresh = Choice(bool), QCheckBox("Start afresh")
+        self.afresh.setToolTip("Without this, training carries on from the model in use")
         self.recipe.present(_RECIPES, None)
-        self.recipe.setFixedWidth(240)
-        self.freeze = button("Freeze patients…", self._ask_to_freeze)
-        self.rank = button("Rank the queue with it", self.rank_queue)
-        self.roll_back = button("Roll back", lambda: self._switch(annotator.workspace.models.roll_back))
-        self.train = button("Train and compare", self.update_model, "primary")
-        self.compare = button("Compare a model folder…", lambda: choose_folder(self, "A model", self.compare_folder))
-        self.promote = button("Promote the new model…", self._ask_to_promote)
-        self.table = TextTable()
-        self.table.setFixedHeight(8 * self.table.verticalHeader().defaultSectionSize() + 10)
-        how = "It trains in the background, on every label outside the test set. Nothing is promoted by itself."
-        (page := QWidget()).setMaximumWidth(900)
-        page.setLayout(
-            column(
-                *(label("The model in use", "section"), self.in_use, row(self.rank, self.roll_back, None)),
-                *(label("The test set", "section"), self.test_set, row(self.freeze, None)),
-                *(label("Update", "section"), label(how, "muted"), row(self.recipe, self.train, self.compare, None)),
-                *(label("The latest comparison", "section"), self.verdict, self.table, row(self.promote, None)),
-                None,
-                spacing=8,
-            )
+        self.recipe.setFixedWidth(230)
+        self.freeze, self.rank = (
+            button("Freeze patients…", self._ask_to_freeze),
+            button("Rank the queue", session.rank_queue),
         )
-        self.setLayout(centred := row(None, page, None, margin=10))
-        centred.setStretchFactor(page, 100)
-        jobs.changed.connect(self._present)
-        self._present()
-
-    def showEvent(self, _event: object) -> None:
-        self.refresh()
-
-    def refresh(self) -> None:
-        workspace = self._annotator.workspace
-
-        def load() -> _State:
-            manifest, identity = read_manifest(workspace.models.in_use())
-            promoted, frozen = workspace.models.was_promoted(), workspace.label_set.frozen_count()
-            return _State(identity, manifest.data.nodules, promoted, frozen, workspace.models.latest())
-
-        def show(state: _State) -> None:
-            self.state = state
-            self._present()
-
-        self._annotator.fetch(load, show)
-
-    def rank_queue(self) -> None:
-        def say(counts: dict[str, int]) -> None:
-            unranked = f"; {counts['unranked']:,} it declined, or had trained on" if counts["unranked"] else ""
-            self._annotator.busy.emit(
-                f"The model ranked {counted(counts['out_of_fold'] + counts['predicted'], 'case')}{unranked}"
-            )
-            self.ranked.emit()
-
-        self._jobs.run("Ranking the queue…", ["rank", *self._encoder_option], say)
-
-    def update_model(self) -> None:
-        preset = [f"--preset={self._preset}"] if self._preset else []
-        self._jobs.run("Updating the model…", ["update-model", *preset, *self._encoder_option], self._compared)
-
-    def compare_folder(self, folder: Path) -> None:
-        self._jobs.run("Comparing…", ["compare", str(folder.absolute()), *self._encoder_option], self._compared)
+        self.roll_back, self.rename = button("Roll back", session.roll_back), button("Name…", self._ask_for_name)
+        self.train = button("Train and compare", self._train, "primary")
+        self.compare = button("Compare a folder…", lambda: choose_folder(self, "A model", session.compare))
+        self.promote = button("Promote…", self._ask_to_promote)
+        self.compare_again = button("Compare again", self._compare_again)
+        left = column(
+            *(label("The test set", "section"), row(self.test_set, self.freeze)),
+            *(
+                label("Update, on every label outside the test set", "section"),
+                row(self.recipe, self.afresh, self.train, self.compare),
+            ),
+            *(label("Models", "section"), self.list),
+            row(self.promote, self.compare_again, self.rename, None, self.rank, self.roll_back),
+            *(self.history, self.verdict, self.table, None),
+        )
+        left.setStretchFactor(self.table, 100)
+        self.setLayout(page := row(left, column(label("Its card", "section"), self.card), spacing=14, margin=10))
+        page.setStretch(0, 1)
+        page.setStretch(1, 1)
+        session.changed.connect(self._list)
+        jobs.changed.connect(self._enable)
+        self._enable()
 
     @property
-    def _encoder_option(self) -> list[str]:
-        return [f"--encoder-weights={self._model.encoder}"] if self._model.encoder else []
+    def _chosen(self) -> ShownModel | None:
+        return self._session.models[self._line] if self._session.models else None
 
-    def _compared(self, result: dict[str, Any]) -> None:
-        self._annotator.busy.emit(f"The new model is {result['outcome']}. The Model tab has the comparison.")
-        self.refresh()
+    def showEvent(self, event: QShowEvent) -> None:
+        self._session.refresh()
+
+    def _train(self) -> None:
+        preset = list(_RECIPES)[self.recipe.currentIndex()]
+        self._session.train(str(preset) if preset else None, afresh=self.afresh.isChecked())
+
+    def _compare_again(self) -> None:
+        if self._chosen:
+            self._session.compare(self._chosen.listed.folder)
 
     def _ask_to_freeze(self) -> None:
         percent = QSpinBox(minimum=1, maximum=50, value=20, suffix="% of all patients")
 
-        def frozen(_counts: object) -> None:
-            self.refresh()
-            self._annotator.reload()
-
         def freeze() -> bool:
-            self._jobs.run("Freezing…", ["freeze", f"--percent={percent.value()}"], frozen)
+            self._session.freeze(percent.value())
             return True
 
         notice = label(
@@ -127,16 +87,27 @@ class ModelPage(QWidget):
         )
         Sheet(self, "Freeze a test set", notice, percent, action="Freeze", run=freeze).open()
 
-    def _ask_to_promote(self) -> None:
-        if not (self.state and (comparison := self.state.comparison)):
+    def _ask_for_name(self) -> None:
+        if not (chosen := self._chosen):
             return
-        models, is_better = self._annotator.workspace.models, comparison.outcome is Outcome.BETTER
+        (name := QLineEdit(chosen.listed.name)).selectAll()
 
-        def promote() -> bool:
-            self._switch(lambda: models.promote(comparison, anyway=not is_better))
+        def rename() -> bool:
+            self._session.rename(chosen.listed.identity, name.text())
             return True
 
-        summary = label(comparison.summary, "" if is_better else "danger", wrap=True)
+        Sheet(self, "Name the model", name, action="Save", run=rename).open()
+
+    def _ask_to_promote(self) -> None:
+        if not (self._chosen and (comparison := self._chosen.listed.comparison)):
+            return
+
+        def promote() -> bool:
+            self._session.promote(comparison)
+            return True
+
+        is_better = comparison.is_better
+        summary = label(self._session.named(comparison.summary), "" if is_better else "danger", wrap=True)
         notice = label("Signed reads do not change, and you can roll back.", "muted")
         sheet = Sheet(
             self, "Promote", summary, notice, action="Promote" if is_better else "Promote anyway", run=promote
@@ -146,42 +117,55 @@ class ModelPage(QWidget):
         sheet.setMinimumWidth(520)
         sheet.open()
 
-    def _switch(self, change: Callable[[], None]) -> None:
-        def changed() -> Path:
-            change()
-            return self._annotator.workspace.models.in_use()
-
-        def use(folder: Path) -> None:
-            self._model.use(folder)
-            self.refresh()
-            self.rank_queue()
-
-        self._annotator.fetch(changed, use)
-
-    def _present(self) -> None:
-        state, idle = self.state, not self._jobs.is_running
-        comparison = state.comparison if state else None
-        for each in (self.freeze, self.rank):
-            each.setEnabled(idle)
-        for each in (self.train, self.compare):
-            each.setEnabled(bool(idle and state and state.frozen))
-        self.roll_back.setEnabled(bool(idle and state and state.can_roll_back))
-        self.promote.setEnabled(bool(idle and state and comparison and comparison.old == state.identity))
-        self.table.setVisible(comparison is not None)
-        if not state:
-            return
-        starter = "" if state.can_roll_back else ", the starter"
-        self.in_use.setText(f"{state.identity}{starter}, trained on {state.trained_on:,} nodules")
+    def _list(self) -> None:
+        session = self._session
+        rows = [
+            [each.listed.name, each.listed.identity, f"{each.trained_on:,}", "In use" if each.listed.in_use else ""]
+            for each in session.models
+        ]
+        self.list.fill(["Name", "Identity", "Nodules trained on", ""], rows)
         none = "There is none yet. Models are compared on it, so freeze one before you train."
         self.test_set.setText(
-            f"{counted(state.frozen, 'nodule')}, which no training here can touch" if state.frozen else none
+            f"{counted(session.frozen, 'nodule')}, which no training here can touch" if session.frozen else none
         )
-        self.verdict.setText(comparison.summary if comparison else "There is none yet.")
+        self._choose(0, 0)
+
+    def _choose(self, line: int, _column: int) -> None:
+        self._line = line
+        self.list.selectRow(line)
+        self._enable()
+        if not (chosen := self._chosen):
+            return
+        self.card.document().setMarkdown(
+            chosen.card,
+            QTextDocument.MarkdownFeature.MarkdownDialectGitHub | QTextDocument.MarkdownFeature.MarkdownNoHTML,
+        )
+        self.history.setText(
+            "\n".join(f"{at.astimezone():%Y-%m-%d %H:%M}  {what}" for at, what in chosen.listed.history)
+        )
+        comparison = chosen.listed.comparison
+        self.verdict.setText(self._session.named(comparison.summary) if comparison else "")
         set_role(self.verdict, "danger" if comparison and comparison.outcome is Outcome.WORSE else "")
+        self.table.setVisible(comparison is not None)
         if comparison:
             rows = [*map(_row, comparison.tasks.values()), ["", "", "", _gain(comparison.gain)]]
             columns = ["Nodules", "Old kappa (95% interval)", "New kappa", "Gain"]
             self.table.fill(columns, rows, [*(task.capitalize() for task in comparison.tasks), "Mean"])
+
+    def _enable(self) -> None:
+        session, in_use = self._session, self._session.in_use
+        chosen = self._chosen.listed if self._chosen else None
+        comparison, can_compare = chosen and chosen.comparison, session.may_train and session.frozen > 0
+        self.rank.setEnabled(session.may_train)
+        self.freeze.setEnabled(session.may_switch)
+        self.train.setEnabled(can_compare)
+        self.compare.setEnabled(can_compare)
+        self.compare_again.setEnabled(bool(can_compare and chosen and not chosen.in_use))
+        self.rename.setEnabled(bool(session.may_train and comparison))
+        self.roll_back.setEnabled(bool(session.may_switch and in_use and in_use is not session.models[-1].listed))
+        self.promote.setEnabled(
+            bool(session.may_switch and in_use and comparison and comparison.old == in_use.identity)
+        )
 
 
 def _gain(gain: Estimate | None) -> Cell:

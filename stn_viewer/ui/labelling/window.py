@@ -1,95 +1,110 @@
-"""The annotators' window: puts its pages together."""
+"""The labelling window: puts its sessions and pages together."""
 
 from pathlib import Path
-from typing import Any
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import QCheckBox, QMainWindow, QProgressBar, QTabWidget
 
-from engine.errors import Problems
-from stn_viewer.labelling.labels import Verdict
+from engine.errors import UserError
+from stn_viewer.labelling.sessions.annotator import Annotator
+from stn_viewer.labelling.sessions.assistant import Assistant
+from stn_viewer.labelling.sessions.case_list import CaseList
+from stn_viewer.labelling.sessions.editor import LabelEditor
+from stn_viewer.labelling.sessions.exporting import ExportSession
+from stn_viewer.labelling.sessions.figures import FigureSession
+from stn_viewer.labelling.sessions.importing import Importer
+from stn_viewer.labelling.sessions.jobs import Jobs
+from stn_viewer.labelling.sessions.models import ModelSession
 from stn_viewer.ui.kit import dialogs
-from stn_viewer.ui.kit.messages import Banner, StatusBar
+from stn_viewer.ui.kit.commands import CommandTable
+from stn_viewer.ui.kit.messages import StatusBar
 from stn_viewer.ui.kit.shortcut_sheet import ShortcutSheet
 from stn_viewer.ui.kit.widgets import button
-from stn_viewer.ui.labelling.annotator import Annotator
+from stn_viewer.ui.labelling.cases_page import CasesPage
+from stn_viewer.ui.labelling.commands import commands
 from stn_viewer.ui.labelling.dashboard_page import DashboardPage
 from stn_viewer.ui.labelling.export_page import ExportPage
-from stn_viewer.ui.labelling.import_sheet import ImportSheet
-from stn_viewer.ui.labelling.jobs import Jobs
-from stn_viewer.ui.labelling.keys import commands
+from stn_viewer.ui.labelling.import_sheet import ImportSheet, offer_undo
 from stn_viewer.ui.labelling.model_page import ModelPage
 from stn_viewer.ui.labelling.queue_page import QueuePage
-from stn_viewer.ui.reading.commands import install
-from stn_viewer.ui.reading.desk import Desk
+from stn_viewer.workstation import Workstation
 
 
-class AnnotatingWindow(QMainWindow):
-    def __init__(self, desk: Desk) -> None:
+class LabellingWindow(QMainWindow):
+    def __init__(self, station: Workstation) -> None:
         super().__init__()
-        self.desk, self.annotator = desk, Annotator(desk.workspace)
-        annotator = self.annotator
         self.setWindowTitle("STN Viewer: labels")
-        self.jobs, self.banner = Jobs(desk.workspace.home, annotator), Banner(annotator)
-        self.queue = QueuePage(annotator, self.jobs, button("Import a label table…", self.choose_table, "primary"))
-        self.dashboard, self.export = DashboardPage(annotator, self.open_cases), ExportPage(annotator, self.jobs)
-        self.model = ModelPage(annotator, self.jobs, desk.model)
+        self.station, self.annotator = station, Annotator(station)
+        annotator = self.annotator
+        self.assistant, self.jobs = Assistant(annotator), Jobs(station, annotator)
+        self.editor, self.importer = LabelEditor(annotator, self.assistant), Importer(annotator, self.jobs)
+        self.models, self.exporter = ModelSession(annotator, self.jobs), ExportSession(annotator, self.jobs)
+        self.queue = QueuePage(self.editor, self.jobs, lambda command: self.commands.run(command))
+        self.dashboard = DashboardPage(annotator, FigureSession(annotator), self.open_cases)
+        self.export, self.model = ExportPage(annotator, self.exporter), ModelPage(self.models, self.jobs)
+        self.cases = CasesPage(annotator, CaseList(annotator), self.open_cases)
         self.blind = QCheckBox("Blind mode [F7]  ")
         self.blind.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        self.blind.setChecked(desk.blind)
-        self.blind.clicked.connect(desk.toggle_blind)
+        self.blind.clicked.connect(self.toggle_blind)
         self.progress, self.cancel = QProgressBar(textVisible=False), button("Cancel", self.jobs.cancel, "small")
         self._lay_out()
-        self._actions = install(self, list(commands(self)))
+        self.question = dialogs.QuestionSheet(annotator, self)
+        self.commands = CommandTable(self, list(commands(self)), annotator.problem.emit, self._why_answers_hidden)
         self.setAcceptDrops(True)
         self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
-        self.tabs.currentChanged.connect(self._enable_keys)
+        self.tabs.currentChanged.connect(self._focus_queue)
         self.jobs.changed.connect(self._show_job)
-        self.jobs.changed.connect(self._fill_empty_queue, Qt.ConnectionType.QueuedConnection)
-        self.model.ranked.connect(self._take_new_order)
-        desk.blind_changed.connect(self._follow_blind)
+        self.jobs.ended.connect(annotator.fill_if_empty)
+        self.importer.imported.connect(self._rank_if_needed)
+        self.models.ranked.connect(self._take_new_order)
+        station.blind_changed.connect(self._show_blind)
         self._show_job()
+        self._show_blind()
 
     def begin(self) -> None:
         """Show the window, with whatever has been signed since it was last open."""
         if not self.isVisible():
             self.show()
-            self._enable_keys()
+            self._focus_queue()
             self.annotator.resume()
-            self.dashboard.background.run(self._catch_up, self._caught_up, self.annotator.problem.emit)
         self.raise_()
         self.activateWindow()
 
     def shut_down(self) -> None:
-        for part in (self.jobs, self.annotator, self.dashboard.background, self.export.background):
+        for part in (self.jobs, self.exporter, self.annotator):
             part.close()
 
-    def choose_table(self) -> None:
-        dialogs.choose_files(self, "Import a label table", lambda paths: self.offer_import(paths[0]), several=False)
+    def choose_file(self) -> None:
+        title = "Import a table or an annotation file"
+        dialogs.choose_files(self, title, lambda paths: self.offer_import(paths[0]), several=False)
 
     def choose_folder(self) -> None:
-        dialogs.choose_folder(self, "Import a DDTI folder", self.offer_import)
+        dialogs.choose_folder(self, "Import a folder of images, with or without annotations", self.offer_import)
 
     def offer_import(self, path: Path) -> None:
-        ImportSheet(self, path, lambda arguments: self.jobs.run("Importing…", arguments, self._imported)).open()
+        if reason := self.importer.why_not():
+            self.annotator.problem.emit(reason)
+        else:
+            ImportSheet(self, self.importer, self.importer.begin(path)).open()
+
+    def offer_undo(self) -> None:
+        self.importer.list_past(lambda past: offer_undo(self, past, self.importer.undo))
 
     def open_cases(self, case_ids: list[int]) -> None:
         self.annotator.start(picked=case_ids)
         self.tabs.setCurrentWidget(self.queue)
 
-    def discard(self) -> None:
-        if self.queue.isVisible():
-            self.annotator.decide(Verdict.UNUSABLE)
-        elif self.export.isVisible():
-            self.export.toggle_withheld()
-
-    def go_back(self) -> None:
-        if self.queue.isVisible():
-            self.annotator.back()
+    def toggle_blind(self) -> None:
+        try:
+            if self.annotator.finish_typing():
+                self.station.set_blind(not self.station.blind)
+        except UserError as error:
+            self.annotator.problem.emit(f"That was not saved: {error}.")
+        self._show_blind()
 
     def show_shortcuts(self) -> None:
-        ShortcutSheet(self._actions, self, calipers=False).show()
+        ShortcutSheet(self.commands.commands.values(), self).show()
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
         if len(dialogs.dropped_files(event.mimeData())) == 1:
@@ -114,65 +129,39 @@ class AnnotatingWindow(QMainWindow):
         self.tabs = QTabWidget(documentMode=True)
         self.tabs.tabBar().setDrawBase(False)
         self.tabs.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        pages = {"Queue": self.queue, "Dashboard": self.dashboard, "Export": self.export, "Model": self.model}
-        for title, page in pages.items():
+        pages = self.queue, self.dashboard, self.export, self.model, self.cases
+        for title, page in zip(("Queue", "Dashboard", "Export", "Models", "Cases"), pages, strict=True):
             self.tabs.addTab(page, title)
         self.tabs.setCornerWidget(self.blind)
         self.setCentralWidget(self.tabs)
-        self.banner.lie_over(self.tabs)
-        self.setStatusBar(status := StatusBar(self.desk, self.annotator))
+        self.setStatusBar(status := StatusBar(self.station, self.annotator))
+        self.status, self.banner = status, status.banner
         self.progress.setFixedWidth(140)
         status.insertPermanentWidget(1, self.progress)
         status.insertPermanentWidget(2, self.cancel)
         self.setGeometry(self.screen().availableGeometry())
         self.setWindowState(Qt.WindowState.WindowMaximized)
 
-    def _enable_keys(self) -> None:
-        """A case that is out of sight takes no keys."""
-        if on_queue := self.tabs.currentWidget() is self.queue:
+    def _why_answers_hidden(self) -> str:
+        return "" if self.queue.isVisible() or self.export.isVisible() else "The answer keys work on the Queue tab."
+
+    def _focus_queue(self) -> None:
+        if self.tabs.currentWidget() is self.queue:
             self.setFocus()
-        for command, action in self._actions.items():
-            action.setEnabled(on_queue or not command.needs_read)
 
     def _show_job(self) -> None:
-        jobs = self.jobs
-        self.annotator.busy.emit(jobs.text)
-        self.progress.setRange(0, 0 if jobs.is_running and jobs.percent is None else 100)
-        self.progress.setValue(jobs.percent or 0)
+        percent = self.jobs.progress.percent
+        self.progress.setRange(0, 0 if self.jobs.is_running and percent is None else 100)
+        self.progress.setValue(percent or 0)
         for widget in (self.progress, self.cancel):
-            widget.setVisible(jobs.is_running)
+            widget.setVisible(self.jobs.is_running)
 
-    def _fill_empty_queue(self) -> None:
-        """Once the last of a run of jobs has ended, however it ended."""
-        annotator = self.annotator
-        if self.isVisible() and not (self.jobs.is_running or annotator.current or annotator.is_loading):
-            annotator.start()
+    def _rank_if_needed(self, needed: bool) -> None:
+        if needed:
+            self.models.rank_queue()
 
     def _take_new_order(self) -> None:
-        if self.isVisible():
-            self.annotator.take_new_order(watched=self.queue.isVisible())
+        self.annotator.take_new_order(watched=self.queue.isVisible())
 
-    def _follow_blind(self) -> None:
-        self.blind.setChecked(self.desk.blind)
-        self.dashboard.refresh()
-        if self.isVisible():
-            self.annotator.reload()
-
-    def _catch_up(self) -> list[str]:
-        self.desk.workspace.take_in_signed(problems := Problems())
-        return problems.found
-
-    def _caught_up(self, failures: list[str]) -> None:
-        self.annotator.recount()
-        if failures:
-            self.annotator.files_failed.emit(failures)
-
-    def _imported(self, counts: dict[str, Any]) -> None:
-        self.desk.studies_changed.emit()
-        self.dashboard.refresh()
-        self.export.refresh()
-        self.annotator.recount()
-        if counts.get("added"):
-            self.model.rank_queue()
-        else:
-            self.annotator.busy.emit(f"No new nodules; {counts.get('relabelled', 0):,} have new labels")
+    def _show_blind(self) -> None:
+        self.blind.setChecked(self.station.blind)

@@ -12,9 +12,9 @@ from engine.evaluation.metrics import from_confusion
 from engine.models.classes import paper_class
 from engine.tirads import DESCRIPTORS, Feature, Findings
 from stn_viewer.labelling.case import Case
-from stn_viewer.labelling.labels import Kind, Stage, Verdict, Vote, was_corrected
+from stn_viewer.labelling.labels import Kind, Stage, Vote, standing, was_corrected
 
-MODEL, SETTLED = "The model", "Current labels"
+MODEL, SETTLED = "The model", "Labels made without it"
 Rater = Mapping[int, Findings]  # by case
 
 
@@ -29,7 +29,7 @@ class Confusion:
 
     @property
     def kappa(self) -> float | None:
-        """Cohen's. There is none where both only ever gave one and the same answer."""
+        """Cohen's kappa, or None if only one class was ever given."""
         counts = [[len(self.cells.get((first, second), ())) for second in self.classes] for first in self.classes]
         return float(from_confusion(np.array(counts, float))["kappa"]) if len(self.classes) > 1 else None
 
@@ -73,6 +73,7 @@ def dashboard(
     cases: Sequence[Case], votes: Mapping[int, Sequence[Vote]], suggested: Rater, skipped: set[int]
 ) -> Dashboard:
     readers: dict[str, dict[int, Findings]] = defaultdict(dict)
+    unaided: dict[str, dict[int, Findings]] = defaultdict(dict)  # only these are compared with the model
     stages: dict[Stage, list[int]] = {stage: [] for stage in Stage}
     classes: dict[Feature, dict[str, list[int]]] = {feature: defaultdict(list) for feature in Feature}
     corrected: dict[int, list[Feature] | None] = {}  # for imported cases; None until they are reviewed
@@ -80,28 +81,32 @@ def dashboard(
         own = votes.get(case.case_id, ())
         stages[case.stage].append(case.case_id)
         for vote in own:
-            if vote.verdict is Verdict.CONFIRMED and vote.kind is not Kind.RULING:
-                readers[vote.reader][case.case_id] = vote.label.findings
+            if vote.label.has_answers and (vote.is_independent or vote.model_labelled):
+                reader = f"{vote.reader} (model-labelled)" if vote.model_labelled else vote.reader
+                readers[reader][case.case_id] = vote.label.findings
+                if not vote.saw_model:
+                    unaided[reader][case.case_id] = vote.label.findings
+        if case.label and not any(vote.is_assisted for vote in standing(own) if vote.label.has_answers):
+            unaided[SETTLED][case.case_id] = case.label.findings
         for feature, value in case.label.findings.known().items() if case.label else ():
             classes[feature][value].append(case.case_id)
-        imported = next((vote.label for vote in own if vote.kind is Kind.IMPORTED), None)
+        imported = next((vote.label for vote in own if vote.kind is Kind.IMPORTED and vote.label.has_answers), None)
         if imported and imported.findings.known() and case.label and case.views:
             corrected[case.case_id] = None if case.stage is Stage.WAITING else was_corrected(imported, case.label)
 
-    # The sample is every case in the order of its lot, up to the first that waits, whatever brought each up.
+    # The sample is every case in the order of its random key, up to the first that waits, whatever brought each up.
     sample = []
-    for case in sorted((case for case in cases if case.case_id in corrected), key=lambda case: case.lot):
+    for case in sorted((case for case in cases if case.case_id in corrected), key=lambda case: case.random_key):
         if (features := corrected[case.case_id]) is not None:
             sample.append(features)
         elif case.case_id not in skipped:
             break
     reviewed = [features for features in corrected.values() if features is not None]
-    named: list[tuple[str, Rater]] = [*sorted(readers.items()), (MODEL, suggested)]
-    settled = {case.case_id: case.label.findings for case in cases if case.label}
+    with_model = [((name, unaided[name]), (MODEL, suggested)) for name in (SETTLED, *sorted(readers))]
     return Dashboard(
         pairs={
             (one, other): {feature: confusion(first, second, feature) for feature in Feature}
-            for (one, first), (other, second) in (((SETTLED, settled), named[-1]), *combinations(named, 2))
+            for (one, first), (other, second) in (*combinations(sorted(readers.items()), 2), *with_model)
             if not first.keys().isdisjoint(second)
         },
         stages=stages,

@@ -1,0 +1,1 @@
+"""Agreement, corrections and outcomes, for the dashboard and for a paper."""

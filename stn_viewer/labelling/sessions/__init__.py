@@ -1,0 +1,1 @@
+"""What the labelling window shows and does, without Qt."""
