@@ -6,7 +6,7 @@ from datetime import date
 import pytest
 from pyqtgraph import InfiniteLine
 from PySide6.QtCore import QPoint, QRect, Qt
-from PySide6.QtWidgets import QMenu
+from PySide6.QtWidgets import QAbstractButton, QMenu
 from sessions import User
 from viewing import CINE_FRAMES, number_of, page, turn_wheel, write_study
 
@@ -247,6 +247,31 @@ def test_a_damaged_image_says_so_and_paging_goes_on(reader):
     assert "missing or damaged" in pane.notice.text() and not pane.shows_canvas
     turn_wheel(reader, pane, 1)
     assert (number_of(reader, pane.source), damaged.image_id in reader.session.study.viewed) == (5, False)
+
+
+def test_a_message_covers_and_moves_nothing_and_leaves_when_the_reader_moves_on(reader):
+    window, banner = reader.window, reader.window.statusBar().banner
+    before = on_screen(window.viewer.canvas)
+    reader.session.problem.emit("A long message. " * 40)
+    reader.settle()
+    others = [
+        each for each in window.findChildren(QAbstractButton) if each.isVisible() and not banner.isAncestorOf(each)
+    ]
+    clear = [each.visibleRegion().translated(each.mapToGlobal(QPoint())) for each in (*others, window.viewer.filmstrip)]
+    assert not any(each.intersects(on_screen(banner)) for each in clear)
+    assert (banner.isVisible(), banner.more.isVisible(), on_screen(window.viewer.canvas)) == (True, True, before)
+    banner.time_to_read.start(10**6)
+    reader.press("R")
+    assert banner.isVisible()
+    banner.time_to_read.start(0)
+    reader.wait(banner.isHidden, 10)
+
+    reader.press("/")
+    banner.time_to_read.stop()
+    reader.settle()
+    assert banner.isVisible()
+    reader.press(".")
+    assert banner.isHidden()
 
 
 def test_the_plots_have_the_sizes_the_volumes_and_the_thresholds(qtbot):

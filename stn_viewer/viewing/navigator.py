@@ -64,7 +64,7 @@ class ImageNavigator:
         """The panes that are on screen, in order."""
         active = self.session.active_plane
         if self.session.first_look:
-            return list(self.session.first_look)
+            return list(self.session.first_look)[: 1 if self.pane_layout is Layout.ONE else None]
         if self.layout is Layout.GRID:
             return []
         if self.prior:
@@ -76,6 +76,12 @@ class ImageNavigator:
     def images(self, slot: Slot | None = None) -> dict[int, ImageEntry]:
         study = self.prior if (slot or self.slot) == PRIOR else self.session.study
         return study.images if study else {}
+
+    def frame_counts(self) -> list[list[int]]:
+        """Of each image, for each study on screen. Files that are opening count too, so that nothing moves later."""
+        today = [each.scan.frames for each in self.session.first_look.values()]
+        today = today or [each.frames for each in self.images(self.session.active_plane).values()]
+        return [today, [each.frames for each in self.images(PRIOR).values()]]
 
     def source(self, slot: Slot | None = None) -> Source | None:
         """What a pane shows; by default, the one that the keys act on."""

@@ -70,6 +70,7 @@ def _new_plot(title: str) -> Any:
     plot.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)  # the wheel scrolls the tab
     plot.setAntialiasing(True)
     plot.hideButtons()
+    plot.getPlotItem().setContentsMargins(0, 8, 4, 0)
     plot.setLabel("left", title, color=colour("muted").name())
     plot.getAxis("left").enableAutoSIPrefix(False)
     plot.getAxis("left").setWidth(48)

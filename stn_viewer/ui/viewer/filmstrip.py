@@ -162,8 +162,7 @@ class CineBar(QWidget):
         navigator = self._navigator
         entry, source = navigator.entry(), navigator.source()
         # Its room is kept in a study that has a loop, so that the panes do not jump from image to image.
-        both = *navigator.images(navigator.session.active_plane).values(), *navigator.images(PRIOR).values()
-        self.setVisible(any(each.frames > 1 for each in both))
+        self.setVisible(any(count > 1 for study in navigator.frame_counts() for count in study))
         frames = entry.frames if entry else 1
         self.setEnabled(frames > 1)
         self.slider.setMaximum(frames - 1)

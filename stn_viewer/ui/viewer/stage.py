@@ -82,8 +82,8 @@ class Stage(QWidget):
         for plane, tab in self.tabs.items():
             is_there = plane in session.saved_finding.views
             tab.setText(f"{plane.capitalize()} [Space]" if is_there else f"Add the {plane} view [Space]")
-            tab.setVisible(bool(session.study) and not in_grid and plane not in slots)
-        self.filmstrip.setVisible(len(navigator.images(session.active_plane)) > 1 or len(navigator.images(PRIOR)) > 1)
+            tab.setVisible(bool(session.study or session.first_look) and not in_grid and plane not in slots)
+        self.filmstrip.setVisible(any(len(study) > 1 for study in navigator.frame_counts()))
         self._arrange()
         self.prior.canvas.match(self.panes[session.active_plane].canvas if PRIOR in slots else None)
         self._refresh_panes()
