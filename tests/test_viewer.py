@@ -224,7 +224,7 @@ def test_a_blind_reader_sees_a_priors_images_without_a_colleagues_marks(sit_down
 
 def test_images_in_their_own_window_take_the_same_mouse_and_keys(reader):
     viewer = reader.window.viewer
-    page(reader, "F11")
+    page(reader, "F12")
     second = viewer.image_window
     assert viewer.canvas.window() is second and "Phantom" in second.patient.text()
     reader.back_to_window()
@@ -272,6 +272,11 @@ def test_a_message_covers_and_moves_nothing_and_leaves_when_the_reader_moves_on(
     assert banner.isVisible()
     reader.press(".")
     assert banner.isHidden()
+
+
+def test_no_key_has_two_commands(reader):
+    keys = [key for command in reader.window.commands.commands.values() for key in command.keys.split()]
+    assert [key for key in set(keys) if keys.count(key) > 1] == []
 
 
 def test_the_plots_have_the_sizes_the_volumes_and_the_thresholds(qtbot):

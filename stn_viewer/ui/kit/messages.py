@@ -39,7 +39,6 @@ class Banner(QFrame):
         session.problem.connect(self._show_problem)
         session.files_failed.connect(self._show_failures)
         session.saved.connect(self.supersede)
-        session.busy.connect(self._follow_work)
 
     def dismiss(self) -> None:
         self.hide()
@@ -61,10 +60,6 @@ class Banner(QFrame):
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         self._offer_details()
-
-    def _follow_work(self, text: str) -> None:
-        if text:
-            self.supersede()
 
     def _leave_if_done(self) -> None:
         if self._superseded and not (self._failures or self.time_to_read.isActive()):

@@ -110,7 +110,7 @@ class ViewerCommands:
         yield held("display.softer", "View", "Less contrast", "Alt+Left", lambda: viewer.canvas.adjust(0, -2 * _STEP))
         yield view("display.reset", "View", "Reset the display", "Home", lambda: viewer.canvas.reset())
         yield view("display.overlays", "View", "Overlays", "O", viewer.toggle_overlays)
-        yield Command("display.detach", "View", "Images in their own window", "F11", viewer.toggle_image_window)
+        yield Command("display.detach", "View", "Images in their own window", "F12", viewer.toggle_image_window)
 
     @property
     def _plane(self) -> Plane:

@@ -172,7 +172,7 @@ class Viewer(QWidget):
         }
         self.scan_area = _switch("Scan area", self.toggle_scan_area, "Zoom to the scan area (End)")
         self.priors = _switch("Prior…", self._offer_priors, "Another study of this patient, beside this one")
-        self.second_screen = _switch("Detach", self.toggle_image_window, "The images in a window of their own (F11)")
+        self.second_screen = _switch("Detach", self.toggle_image_window, "The images in a window of their own (F12)")
         self.unviewed = ElidedLabel("small")
         views = row(self.scan_area, self.priors, self.second_screen, spacing=2)
         bar = row(
@@ -188,7 +188,7 @@ class Viewer(QWidget):
         body.setStretch(1, 1)
         words = (
             label("The images are in a window of their own.", "muted"),
-            button("Bring them back [F11]", self.toggle_image_window),
+            button("Bring them back [F12]", self.toggle_image_window),
         )
         self._away.setLayout(column(None, *(row(None, each, None) for each in words), None))
         self._away.hide()
