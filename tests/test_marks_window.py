@@ -1,14 +1,15 @@
-"""The finder, heat maps and accept-all, in the real window."""
+"""The finder, heat maps, accept-all and similar cases, in the real window."""
 
 import shutil
 
 import pytest
+from labelled import import_samples
 from support import images
 
 from engine.assets import starter_folder
 from engine.data.sources import read_dataset
 from engine.imaging.geometry import Plane
-from engine.tirads import Findings
+from engine.tirads import Findings, caption
 from stn_viewer.reading.measurement import SizeSource
 
 TRANSVERSE, LONGITUDINAL = Plane
@@ -82,3 +83,18 @@ def test_enter_in_a_field_takes_no_box(reader, real_data):
     reader.type("12")
     reader.press("Return")
     assert (reader.session.sizing.size.tenths, reader.box(TRANSVERSE)) == (120, None)
+
+
+def test_the_most_similar_confirmed_nodule_is_its_own_twin(reader, phantoms):
+    import_samples(reader.workspace, phantoms)
+    reader.drop(images(sample := phantoms[1]))
+    for view in sample.views:
+        reader.draw(view.plane, view.box)
+    reader.suggestion()
+    reader.press("Ctrl+4")
+    rows = reader.window.similar.rows
+    reader.wait(lambda: sum(each.isVisible() for each in rows) == 3, 30)
+    assert rows[0].description.text() == caption(sample.findings, sample.location)
+    reader.press("F7")
+    reader.settle()
+    assert not any(each.isVisible() for each in rows)

@@ -252,6 +252,7 @@ def test_a_damaged_image_says_so_and_paging_goes_on(reader):
 def test_a_message_covers_and_moves_nothing_and_leaves_when_the_reader_moves_on(reader):
     window, banner = reader.window, reader.window.statusBar().banner
     before = on_screen(window.viewer.canvas)
+    banner.time_to_read.setInterval(10**6)
     reader.session.problem.emit("A long message. " * 40)
     reader.settle()
     others = [
@@ -260,12 +261,12 @@ def test_a_message_covers_and_moves_nothing_and_leaves_when_the_reader_moves_on(
     clear = [each.visibleRegion().translated(each.mapToGlobal(QPoint())) for each in (*others, window.viewer.filmstrip)]
     assert not any(each.intersects(on_screen(banner)) for each in clear)
     assert (banner.isVisible(), banner.more.isVisible(), on_screen(window.viewer.canvas)) == (True, True, before)
-    banner.time_to_read.start(10**6)
     reader.press("R")
     assert banner.isVisible()
     banner.time_to_read.start(0)
     reader.wait(banner.isHidden, 10)
 
+    banner.time_to_read.setInterval(10**6)
     reader.press("/")
     banner.time_to_read.stop()
     reader.settle()
