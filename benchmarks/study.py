@@ -47,15 +47,16 @@ def as_jpeg(frame: np.typing.NDArray[np.uint8]) -> bytes:
 
 def time_scrubbing(window: MainWindow, entry: ImageEntry) -> None:
     """Every frame is new, and is waited for until it has been painted."""
+    slider = window.viewer.stage.cine.slider
     order = iter(np.random.default_rng(0).permutation(FRAMES).tolist())
 
     def scrub() -> None:
-        window.filmstrip.slider.setSliderPosition(next(order))
-        window.filmstrip.slider.triggerAction(window.filmstrip.slider.SliderAction.SliderMove)
-        wait(lambda: window.canvas.editable and window.canvas.isVisible())
-        window.canvas.repaint()
+        slider.setSliderPosition(next(order))
+        slider.triggerAction(slider.SliderAction.SliderMove)
+        wait(lambda: window.viewer.canvas.editable and window.viewer.canvas.isVisible())
+        window.viewer.canvas.repaint()
 
-    window.browser.show_image(entry.image_id)
+    window.viewer.show_image(entry.image_id)
     ours = statistics.mean(milliseconds(scrub) for _ in range(100))
     plain = statistics.mean(milliseconds(lambda: pixel_array(entry.path, index=next(order))) for _ in range(30))
     print(f"| Scrub {entry.name} | {1000 / ours:.0f} frames a second | {ours / plain:.1f} x decoding alone |")
@@ -69,20 +70,20 @@ def main() -> None:
         plain = milliseconds(lambda: [pixel_array(path, index=0).shape for path in (folder / "study").iterdir()])
         with open_window(folder / "home") as window:
             heartbeat = Heartbeat()
-            window.importer.open_paths([folder / "study"])
-            first = milliseconds(lambda: wait(window.canvas.isVisible))
-            rest = milliseconds(lambda: wait(lambda: window.filmstrip.list.count() == STILLS + len(LOOPS)))
+            window.studies.open_paths([folder / "study"])
+            first = milliseconds(lambda: wait(lambda: window.viewer.canvas.isVisible()))
+            rest = milliseconds(lambda: wait(lambda: window.viewer.filmstrip.count() == STILLS + len(LOOPS)))
             print("| What | Figure | Against stock pydicom |\n|---|---|---|")
             print(f"| First image | {first:.0f} ms | {first / plain:.2f} x decoding each file's first frame |")
             print(f"| All {STILLS + len(LOOPS)} files archived | {(first + rest) / 1000:.1f} s | |")
             print(f"| Longest stall while loading | {heartbeat.longest_stall_ms:.0f} ms | |")
-            assert window.desk.study
-            for entry in window.desk.study.images.values():
+            assert window.session.study
+            for entry in window.session.study.images.values():
                 if entry.frames > 1:
                     time_scrubbing(window, entry)
                 else:
-                    window.browser.show_image(entry.image_id)
-                    wait(lambda: window.canvas.editable and window.canvas.isVisible())
+                    window.viewer.show_image(entry.image_id)
+                    wait(lambda: window.viewer.canvas.editable and window.viewer.canvas.isVisible())
             print(f"| The app's peak memory, after viewing every file | {heartbeat.peak_mb:.0f} MB | |")
 
 

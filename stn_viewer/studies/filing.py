@@ -84,7 +84,7 @@ def study_with_key(session: Session, key: str) -> StudyRow | None:
 def study_with_copy(session: Session, arrival: Arrival) -> StudyRow | None:
     """The study with this UID that has this very image, whatever its header says of the patient."""
     same = (StudyRow.uid == arrival.scan.identity.study_uid) & (ImageRow.content == arrival.content)
-    return session.scalar(select(StudyRow).join(ImageRow).where(same).order_by(StudyRow.id).limit(1))
+    return session.scalar(select(StudyRow).join(ImageRow).where(same, ~ImageRow.removed).order_by(StudyRow.id).limit(1))
 
 
 def released_study_of(session: Session, arrival: Arrival) -> StudyRow | None:

@@ -13,6 +13,7 @@ from stn_viewer.ui.kit.widgets import column, label
 from stn_viewer.workflow.worklist import WorklistSession
 
 _SHOWN: tuple[Status | Listing, ...] = (Listing.ALL, *Status, Listing.DUE, Listing.REMOVED)
+_LETTERS_IN_A_LINE = 20
 
 
 class WorklistView(QWidget):
@@ -20,7 +21,7 @@ class WorklistView(QWidget):
         super().__init__()
         self.worklist = worklist
         self._listed: list[WorklistEntry] = []
-        self.search = QLineEdit(placeholderText="Name, ID, accession [Ctrl+F]")
+        self.search = QLineEdit(placeholderText="Search [Ctrl+F]", toolTip="By name, patient ID, accession or date")
         self.search.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
         self.status = Choice(lambda _: self._search())
         self.status.present({each: each.capitalize() for each in _SHOWN}, Listing.ALL)
@@ -78,10 +79,12 @@ class WorklistView(QWidget):
 
 def _lines(entry: WorklistEntry) -> list[str]:
     study = entry.summary
-    numbers = " · ".join(filter(None, (study.identity.patient_id, study.details.accession)))
+    numbers = [each for each in (study.identity.patient_id, study.details.accession) if each]
+    if len(together := " · ".join(numbers)) <= _LETTERS_IN_A_LINE:
+        numbers = [together]
     status = "prior" if entry.is_prior and study.status is Status.UNREAD else study.status
     due = f"Due {entry.due}" if entry.due and entry.due >= date.today() else ""
-    lines = study.title, numbers, f"{study.identity.study_date or 'No date'} · {status}", due
+    lines = study.title, *numbers, f"{study.identity.study_date or 'No date'} · {status}", due
     return [" ".join(line.split()) for line in lines if line]
 
 
