@@ -5,7 +5,6 @@ from orthanc import running_orthanc
 from PIL import Image
 from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QScrollArea
 from scanner_study import made_up_study
 from servers import push, settings_for
 from sessions import read_study

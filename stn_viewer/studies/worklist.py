@@ -75,8 +75,11 @@ def _matching(query: Query, text: str) -> Query:
 
 
 def _found(session: Session, text: str, shown: Status | Listing) -> Sequence[StudyRow]:
-    purpose = Purpose.REMOVED if shown is Listing.REMOVED else Purpose.READING
-    query, words = _matching(select(StudyRow).filter_by(purpose=purpose.value), text), _words(text)
+    query, words = _matching(select(StudyRow), text), _words(text)
+    if shown is Listing.ALL:  # by the purpose's index, SQLite would sort every study
+        query = query.where(StudyRow.purpose.not_in((Purpose.LABELLING, Purpose.REMOVED)))
+    else:
+        query = query.filter_by(purpose=(Purpose.REMOVED if shown is Listing.REMOVED else Purpose.READING).value)
     if isinstance(shown, Status):
         query = query.where(StudyRow.status == shown.value)
     if shown is Listing.REMOVED:  # one that was merged into another has nothing left to show
