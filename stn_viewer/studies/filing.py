@@ -11,12 +11,12 @@ from stn_viewer.studies.identity import names_its_study, study_key
 from stn_viewer.studies.patients import (
     DETAILS,
     details_of,
+    identity_of,
     index_for_search,
     patient_for,
     rows_of_person,
     studies_of,
 )
-from stn_viewer.studies.patients import identity_of as identity_of
 from stn_viewer.studies.records import ImageEntry, Purpose, Status, StudySummary
 from stn_viewer.studies.staging import Arrival
 from stn_viewer.workspace.archive import Archive
