@@ -21,7 +21,8 @@ class WorklistView(QWidget):
         super().__init__()
         self.worklist = worklist
         self._listed: list[WorklistEntry] = []
-        self.search = QLineEdit(placeholderText="Search [Ctrl+F]", toolTip="By name, patient ID, accession or date")
+        self.search = QLineEdit(placeholderText="Search [Ctrl+F]")
+        self.search.setToolTip("By name, patient ID, accession or date")
         self.search.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
         self.status = Choice(lambda _: self._search())
         self.status.present({each: each.capitalize() for each in _SHOWN}, Listing.ALL)
