@@ -52,6 +52,7 @@ def test_labels(text, meaning):
         "LI",
         "LI WEI",
         "LONG, MARY",
+        "SMITH RE ID 4411 ML6-15 Thyroid",
         "VAN DER BERG",
         "LS7",
         "P Low",

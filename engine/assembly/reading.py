@@ -126,10 +126,10 @@ class ImageReader:
             near = box._replace(y0=box.y0 - box.height, y1=box.y1 + box.height)
             if phrase := parse_label(text, self._words, any(each != box and near.overlaps(each) for each in sure)):
                 phrases.append((box, phrase))
-        # Names stand above the scan, so what is written there counts only for what no other label says.
-        said = {field for box, phrase in phrases if box.y1 > frame.area_box.y0 for field in phrase.values}
+        # Names stand above the scan, so what is written there gives way to a label that says as much.
+        most = max((len(phrase.values) for box, phrase in phrases if box.y1 > frame.area_box.y0), default=0)
         for index, (box, phrase) in enumerate(phrases):
-            if box.y1 <= frame.area_box.y0 and said & set(phrase.values):
+            if box.y1 <= frame.area_box.y0 and len(phrase.values) <= most:
                 phrases[index] = box, phrase._replace(pure=False)
         return readouts, phrases, legends
 

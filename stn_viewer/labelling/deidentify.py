@@ -118,9 +118,9 @@ def _spells_something(text: Text) -> bool:
 
 
 def _with_margin(line: Box) -> Box:
-    """Room for accents and tails, and for a faint letter at either end."""
+    """Room for accents and tails, and for letters at either end that fade into bright tissue."""
     letter = min(line.width, line.height)
-    along, across = letter, 2 + letter // 6
+    along, across = 2 * letter, 2 + letter // 6
     return _padded(line, along, across) if line.width >= line.height else _padded(line, across, along)
 
 

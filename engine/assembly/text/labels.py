@@ -103,9 +103,11 @@ def parse_label(text: str, words: Words, beside_a_label: bool = False) -> Phrase
     fields = {_FIELD_OF[meaning] for token in known if (meaning := words.meanings[token]) in _FIELD_OF} - {"axis"}
     fields |= {"subject"} if "#" in tokens else set()
     pure = len(known) == len(lettered) and not any(token.isdigit() and len(token) > 2 for token in tokens)
-    if not pure and (re.search(r"[,^]", text) or (len(fields) < 2 and 2 * len(known) < len(lettered))):
+    if not pure and (re.search(r"[,^]", text) or (len(fields - {"thyroid"}) < 2 and 2 * len(known) < len(lettered))):
         return None
-    supported = len(fields) >= 2 or (pure and beside_a_label)
+    pure = pure and not ("," in text and len(lettered) == 2)  # as in "LI, LONG"
+    alone = len(tokens) == len(lettered) or "subject" in fields  # and not a model's name, such as LS7
+    supported = len(fields) >= 2 or (pure and beside_a_label and alone)
     # A lone R or L also marks the halves of a split screen, and is a length in a read-out.
     letters_count = bool(fields & {"plane", "pole"}) or (pure and len(fields) >= 2 and len(max(known, key=len)) > 2)
 
