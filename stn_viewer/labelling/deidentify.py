@@ -53,6 +53,10 @@ def deidentify(frame: Frame, nodules: Sequence[Box] = (), redactions: Sequence[B
     pixels = frame.rgb
     for look, (zoom, gamma) in enumerate(_LOOKS):
         writing, doubtful = _look(pixels, window, zoom, gamma)
+        # The detector sees only scraps of upright writing, so a scrap is worth a look at the image on its side.
+        if any(_is_upright(box) and kept[box.slices].any() for box in writing + doubtful):
+            more_writing, more_doubtful = _look_turned(pixels, window, zoom, gamma)
+            writing, doubtful = writing + more_writing, doubtful + more_doubtful
         writing = [box for box in writing if kept[box.slices].any()]
         if any(box.overlaps(nodule) for box in writing for nodule in nodules):
             return Withheld("there is writing on the nodule")
@@ -99,8 +103,7 @@ def _look(pixels: Pixels, window: Box, zoom: float, gamma: float) -> tuple[list[
     writing, doubtful = [], []
     for found in find_text(part, zoom * (np.clip(area, *_LOOK_PIXELS) / area) ** 0.5):
         box, patch = found.box.shifted(window.x0, window.y0), part[found.box.slices]
-        upright = box.height > 1.4 * box.width
-        texts = [read_text(np.rot90(patch, turns)) for turns in ((0, 1, 3) if upright else (0,))]
+        texts = [read_text(np.rot90(patch, turns)) for turns in ((0, 1, 3) if _is_upright(box) else (0,))]
         calipers = any(_CALIPERS.fullmatch(text.characters) for text in texts)
         # A script that the recogniser lacks, or a slanted line, is still plainly a line to the detector.
         if any(map(_spells_something, texts)) or (found.score > 0.6 and found.elongation > 2.7 and not calipers):
@@ -108,6 +111,18 @@ def _look(pixels: Pixels, window: Box, zoom: float, gamma: float) -> tuple[list[
         elif found.score > 0.4 and min(box.width, box.height) < _TALLEST_SCRAP * window.height and not calipers:
             doubtful.append(box)
     return writing, doubtful
+
+
+def _look_turned(pixels: Pixels, window: Box, zoom: float, gamma: float) -> list[list[Box]]:
+    turned = np.ascontiguousarray(np.rot90(pixels[window.slices], -1))
+    return [
+        [Box(window.x0 + y0, window.y1 - x1, window.x0 + y1, window.y1 - x0) for x0, y0, x1, y1 in boxes]
+        for boxes in _look(turned, Box(0, 0, window.height, window.width), zoom, gamma)
+    ]
+
+
+def _is_upright(box: Box) -> bool:
+    return box.height > 1.4 * box.width
 
 
 def _spells_something(text: Text) -> bool:
