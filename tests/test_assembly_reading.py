@@ -125,3 +125,11 @@ def test_real_calipers_plane_and_side(real_data):
     assert (measured.plane, measured.side, measured.side_source) == ("transverse", "right", "anatomy")
     assert [Box(478, 80, 549, 140).holds(Box.around([each[:2], each[2:]])) for each in measured.calipers] == [True]
     assert plain.calipers == ()
+
+
+@pytest.mark.parametrize("name", ["LI LONG", "LONG"])
+def test_a_name_that_reads_as_a_label_neither_splits_the_screen_nor_moves_the_nodule(picture, monkeypatch, name):
+    written = [lines.Line(name, Box(10, 5, 90, 22), True), lines.Line("DROIT AXIAL N1", Box(400, 430, 560, 447), True)]
+    monkeypatch.setattr(lines.LineReader, "read", lambda *_: written)
+    (pane,) = ImageReader().read(draw_screen(picture, "", style=SMALL).scan()).panes
+    assert (pane.label.side, pane.label.plane) == ("right", "transverse")

@@ -21,6 +21,7 @@ from engine.imaging.panes import find_panes
 from engine.imaging.scan import Scan
 from engine.imaging.suitability import Unsuitable, check_suitable, check_ultrasound
 
+_PLACE = {"side", "plane"}
 _FRAMES_TRIED = 7  # of a cine loop
 _UNEQUAL_HALVES = 0.06  # of the scan's width
 
@@ -126,12 +127,15 @@ class ImageReader:
             near = box._replace(y0=box.y0 - box.height, y1=box.y1 + box.height)
             if phrase := parse_label(text, self._words, any(each != box and near.overlaps(each) for each in sure)):
                 phrases.append((box, phrase))
-        # Names stand above the scan, so what is written there gives way to a label that says as much.
-        most = max((len(phrase.values) for box, phrase in phrases if box.y1 > frame.area_box.y0), default=0)
-        for index, (box, phrase) in enumerate(phrases):
-            if box.y1 <= frame.area_box.y0 and len(phrase.values) <= most:
-                phrases[index] = box, phrase._replace(pure=False)
-        return readouts, phrases, legends
+        return readouts, _without_names(phrases, frame.area_box.y0), legends
+
+
+def _without_names(phrases: list[tuple[Box, Phrase]], scan_top: int) -> list[tuple[Box, Phrase]]:
+    """A name such as LI LONG reads as a label. It gives way to a purer line, or to one that is not above the scan."""
+    below = {field for box, phrase in phrases if box.y1 > scan_top and phrase.pure for field in phrase.values}
+    phrases = [(box, phrase) for box, phrase in phrases if box.y1 > scan_top or not below & _PLACE & set(phrase.values)]
+    pure = {field for _, phrase in phrases if phrase.pure for field in phrase.values}
+    return [(box, phrase) for box, phrase in phrases if phrase.pure or not pure >= set(phrase.values)]
 
 
 def _may_be_caliper(mark: Mark, frame: Frame, lines: list[Line], legends: list[Box]) -> bool:

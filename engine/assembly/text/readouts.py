@@ -29,7 +29,7 @@ class Readout(NamedTuple):
 
 def parse_readouts(text: str, words: Words) -> tuple[list[Readout], str]:
     """Those in a line, and what is left of the line after the last."""
-    text = unicodedata.normalize("NFKC", text)
+    text = unicodedata.normalize("NFKC", text).replace("çm", "cm")
     text = re.sub(r"[Oo](?=[.,]\d)|(?<=\d[.,])[Oo]|(?<=[.,]\d)[Oo]", "0", text)
     readouts, start = [], 0
     for match in _DISTANCE.finditer(text):
