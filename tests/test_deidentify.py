@@ -77,3 +77,12 @@ def test_reading_text_is_silent_and_loads_nothing_that_could_download():
     )
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert (result.stdout.strip(), result.stderr) == ("set()", "")
+
+
+def test_a_steep_gradient_banner_goes_whole_so_that_faint_writing_goes_with_it(phantom):
+    image, _ = phantom
+    pixels = np.zeros((image.height + 70, image.width, 3), np.uint8)
+    pixels[:50], pixels[70:] = np.linspace((20, 40, 70), (130, 150, 190), 50)[:, None], image
+    cleaned = deidentify(frame_of(pixels)).pixels
+    assert not cleaned[:50].any()
+    assert cleaned[90:200].any()

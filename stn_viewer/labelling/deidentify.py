@@ -78,6 +78,8 @@ def _scan_alone(frame: Frame) -> NDArray[np.bool_]:
     """The scan area without banners and pages. Their writing goes with them, however faint it is."""
     grey = np.asarray(Image.fromarray(frame.rgb).convert("L"))
     flat = ndimage.maximum_filter(grey, 3) - ndimage.minimum_filter(grey, 3) <= 2
+    for run in ((1, 15), (15, 1)):  # a steep gradient is flat only along itself
+        flat |= ndimage.maximum_filter(grey, run) == ndimage.minimum_filter(grey, run)
     level = ndimage.uniform_filter(flat.astype(np.float32), 7) > 0.9
     patches, _ = ndimage.label(level & (frame.rgb.max(axis=2) >= _DARKEST_PANEL))
     large = np.bincount(patches.ravel()) >= _SMALLEST_PANEL * grey.size
