@@ -24,7 +24,7 @@ made_up = importlib.import_module("scanner_study")
 
 Rows = list[dict[str, str]]
 
-# The second of each was never looked at while the reader was written.
+# The reader was written with the first of each, and is measured on the second.
 STYLES: dict[str, tuple[list[Any], list[Any]]] = {
     "language": (["english", "spanish", "german", "english long"], ["french", "chinese", "english"]),
     "readout": (["philips", "ge", "siemens", "samsung"], ["canon", "mindray"]),
@@ -139,7 +139,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=["images", "studies", "speed"])
     parser.add_argument("table", type=Path, help="TN5000's train.csv or test.csv")
-    parser.add_argument("--seeds", type=int, nargs="+", default=list(range(100, 124)), help="one for each study")
+    parser.add_argument("--seeds", type=int, nargs="+", default=list(range(200, 216)), help="one for each study")
     parser.add_argument("--familiar", action="store_true", help="the styles that the reader was written with")
     options = parser.parse_args()
     with options.table.open(encoding="utf-8") as file:
