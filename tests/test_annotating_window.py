@@ -27,6 +27,7 @@ from engine.inference.protocol import Answer, Status, Task
 from engine.inference.suggestion import Proposal
 from engine.model_folder.manifest import MANIFEST_FILE, read_manifest
 from engine.tirads import Feature, Findings, Size
+from stn_viewer import admin
 from stn_viewer.labelling.case import Lane
 from stn_viewer.labelling.export import export_labels
 from stn_viewer.labelling.figures.paper import BLIND
@@ -159,6 +160,10 @@ def test_an_image_is_boxed_outlined_and_labelled_in_three_actions(unlabelled):
     for case in cases(reader.workspace)[:2]:
         assert (case.stage, case.label.findings, case.label.marking(0).box) == (Stage.READ_ONCE, TR4, FOUND)
         assert Box.around(case.label.marking(0).outline) == FOUND
+    drag(window.queue.images.canvases[0], BESIDE[:2], BESIDE.centre, BESIDE[2:])  # where the proposal is wrong
+    reader.wait(lambda: window.assistant.opinion)
+    reader.press("Ctrl+A", "Return")
+    assert Box.around(cases(reader.workspace)[2].label.marking(0).outline).iou(BESIDE) > 0.9
     (cast,) = LabelSet(reader.workspace).votes()[2]
     assert (cast.saw_model, cast.saw_box, cast.saw_others) == (True, True, False)
 
@@ -357,8 +362,6 @@ def test_a_table_is_matched_in_the_dialog_imported_and_undone(sit_down, phantoms
 
 
 def test_nine_readers_and_their_outcomes_import_through_the_dialog(sit_down, real_data, tmp_path, monkeypatch):
-    from stn_viewer import admin
-
     def in_this_process(_text, arguments, done):
         """The dialog's own command, without the seconds that ten processes would take to start."""
         monkeypatch.setattr("sys.argv", ["stn-admin", f"--home={reader.workspace.home}", *arguments])
@@ -393,12 +396,14 @@ def test_nine_readers_and_their_outcomes_import_through_the_dialog(sit_down, rea
         for first, second in combinations(columns, 2):
             expected = cohen_kappa_score(columns[first], columns[second])
             assert figures.dashboard.pairs[first, second][feature].kappa == pytest.approx(expected)
-    # The table's own totals go on adding points to cystic and spongiform nodules, which ACR does not.
+    # From each feature's points: the table's own totals differ from their sum in 184 rows.
     scored = [dict(zip(header, row, strict=True)) for row in rows]
-    points = [0 if row["CompositionPts"] == "0" else int(row["TotalPoints"]) for row in scored]
+    others = "EchogenicityPts", "ShapePts", "MarginPts", "EchogenicFociPts"
+    firsts = [{"Cystic": 0, "Spongiform": 0, "Mixed cystic_solid": 1}.get(row["Composition"], 2) for row in scored]
+    points = [first and first + sum(int(row[each]) for each in others) for first, row in zip(firsts, scored, strict=True)]
     accuracy = next(each.accuracy for each in figures.raters if each.name == "acr-labels/nodules.csv")
     expected = roc_auc_score([row["Cancer"] == "1" for row in scored], points)
-    assert (accuracy.cases, accuracy.auc.value) == (1428, pytest.approx(expected, abs=1e-3))
+    assert (accuracy.cases, accuracy.auc.value) == (1428, pytest.approx(expected, abs=1e-4))
     assert window.dashboard.paper_tables["Outcomes"].rowCount() == 16
 
     window.dashboard.session.save_report(tmp_path)

@@ -5,8 +5,10 @@ import re
 import shutil
 from dataclasses import replace
 
+import numpy as np
 import pytest
 from labelled import TR4, cases, import_labels, import_samples, one_view, state, vote
+from PIL import Image
 from support import run_module
 
 from engine.data.formats.export import ExportFormat, export_dataset
@@ -22,6 +24,7 @@ from stn_viewer.labelling.store.imports import past_imports, undo_import
 from stn_viewer.labelling.store.intake import holds_labels
 from stn_viewer.labelling.store.label_set import LabelSet
 from stn_viewer.labelling.store.queue import LabelQueue
+from stn_viewer.labelling.test_set import by_patient
 from stn_viewer.studies.records import Purpose
 from stn_viewer.workspace.tables.studies import StudyRow
 from stn_viewer.workspace.verification import verify
@@ -116,6 +119,16 @@ def test_a_folder_of_images_becomes_a_queue_and_an_annotated_one_imports_by_itse
     assert (holds_labels(coco), holds_labels(folder)) == (True, False)
     import_labels(workspace, coco)
     assert [case.label.marking(0).box for case in cases(workspace)[3:]] == [each.views[0].box for each in phantoms]
+
+
+def test_images_in_a_folder_for_each_patient_stay_together(workspace, tmp_path):
+    for number, noise in enumerate(np.random.default_rng(0).integers(40, 200, (8, 64, 64), np.uint8)):
+        (folder := tmp_path / "raw" / f"visit {number // 2}").mkdir(parents=True, exist_ok=True)
+        Image.fromarray(noise).save(folder / f"{number}.png")
+    import_labels(workspace, tmp_path / "raw")
+    assert [[case.name for case in patient] for patient in by_patient(cases(workspace))] == [
+        [str(number), str(number + 1)] for number in range(0, 8, 2)
+    ]
 
 
 def test_bad_rows_are_named_and_the_rest_import(phantoms, tmp_path):

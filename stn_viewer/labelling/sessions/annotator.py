@@ -91,7 +91,7 @@ class Annotator(Session):
 
         self._is_paused = False
         self._clear()
-        self._fetching.start(self._queue.left_off_in, self.start, self._fail)
+        self._fetching.start(self._queue.left_off_in, self._start, self._fail)
         self.background.run(caught_up, report, self.problem.emit)
 
     def pause(self) -> None:
@@ -102,8 +102,10 @@ class Annotator(Session):
 
     def start(self, lane: Lane | None = None, picked: Sequence[int] = (), *, afresh: bool = False) -> None:
         """At the case that this reader holds, unless `afresh`."""
-        if self._is_paused or not self.finish_typing():
-            return
+        if not self._is_paused and self.finish_typing():
+            self._start(lane, picked, afresh=afresh)
+
+    def _start(self, lane: Lane | None = None, picked: Sequence[int] = (), *, afresh: bool = False) -> None:
         self.lane, self.picked, self._trail = lane or self.lane, list(picked), []
         if self.lane not in self.lanes:
             self.lane = Lane.FIRST
@@ -116,7 +118,7 @@ class Annotator(Session):
     def fill_if_empty(self) -> None:
         if not (self._is_paused or self.current or self.is_loading):
             self._clear()
-            self._fetching.start(self._queue.left_off_in, self.start, self._fail)
+            self._fetching.start(self._queue.left_off_in, self._start, self._fail)
 
     def take_new_order(self, *, watched: bool) -> None:
         """A case that is begun stays. So does one in sight, or a key meant for it would land on another."""
@@ -140,7 +142,7 @@ class Annotator(Session):
         if current and not (self.why_answers_hidden and (self.picked or self.lane is Lane.SETTLE)):
             self._fetch(current.case_id)
         else:
-            self.start()
+            self._start()
 
     def back(self) -> None:
         if self._trail and self.finish_typing():

@@ -111,8 +111,11 @@ class Assistant:
         """A label that the model may have trained on is judged only by the ranking's out-of-fold opinion."""
         if not _is_assisted(loaded):
             return loaded.opened.opinion
+        # The answers wait for the outlines, so that one key takes them all.
+        markings = enumerate(loaded.opened.draft.markings)
+        outlines = [self._outline(loaded, place) for place, each in markings if each.box and not each.outline]
         suggestion = self._suggester.suggestion
-        return Opinion.of(suggestion) if suggestion and self._suggester.is_current else None
+        return Opinion.of(suggestion) if suggestion and self._suggester.is_current and all(outlines) else None
 
     def _marks(self, loaded: Loaded, place: int) -> Marks:
         opened, marking = loaded.opened, loaded.opened.draft.marking(place)
@@ -122,8 +125,7 @@ class Assistant:
         if marking.box:
             if marking.outline or not (self._outlining or _is_assisted(loaded)):
                 return Marks()
-            inquiry = Inquiry(Task.OUTLINE, (View(source.image.path, marking.box, None, source.frame),))
-            found = self._finder.answer(inquiry, place)
+            found = self._outline(loaded, place)
             return Marks(outline=found.nodules[0].outline) if found and found.nodules else Marks()
         picked = None
         if self._clicked and self._clicked[:2] == (loaded, place):
@@ -141,6 +143,10 @@ class Assistant:
             else "Click in a nodule, or drag a box."
         )
         return Marks(tuple(shown), shown[0].outline if shown else (), hint=hint)
+
+    def _outline(self, loaded: Loaded, place: int) -> Answer | None:
+        source, box = loaded.opened.case.views[place], loaded.opened.draft.marking(place).box
+        return self._finder.answer(Inquiry(Task.OUTLINE, (View(source.image.path, box, None, source.frame),)), place)
 
     def _found(self, loaded: Loaded, place: int, asker: str) -> Answer | None:
         source = loaded.opened.case.views[place]

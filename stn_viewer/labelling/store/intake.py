@@ -1,5 +1,6 @@
 """Bringing a table, an annotated folder or a folder of images into the labelling set."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -32,6 +33,8 @@ from stn_viewer.workspace.tables.labelling import CaseRow, ImportRow
 from stn_viewer.workspace.tables.studies import ImageRow
 from stn_viewer.workspace.workspace import Workspace
 
+_FEWEST_FOLDERS, _MOST_IN_A_FOLDER = 4, 100
+
 
 def holds_labels(path: Path) -> bool:
     return is_table(path) or is_annotated(path)
@@ -60,6 +63,7 @@ class _Run:
     series: str
     matcher: Matcher
     exported: dict[str, int]  # this workspace's own cases, by the pseudonyms that its exports give them
+    patient_folders: set[Path]
     result: ImportedLabels
     import_id: int | None = None  # once it has changed something
 
@@ -93,8 +97,10 @@ class LabelIntake:
             is_same = overlap.looks_same if same_ids is None else same_ids
             series = overlap.series if is_same else labeller
             result.notes.append(f"{overlap}; taken as {'the same' if is_same else 'different'} nodules")
+        if folders := _patient_folders(dataset.samples):
+            result.notes.append(f"each of its {len(folders):,} folders is taken to be one patient's")
         matcher = Matcher(dataset.samples, series)
-        run = _Run(dataset, labeller, model_labelled, series, matcher, self._exported(dataset), result)
+        run = _Run(dataset, labeller, model_labelled, series, matcher, self._exported(dataset), folders, result)
         for sample in samples:
             with result.problems.noted(sample.origin):
                 self._add(run, sample)
@@ -120,6 +126,8 @@ class LabelIntake:
             identity = (sample.id, sources, run.series) if run.series and not views else (sample.id, sources)
             new = cases.new_case(identity, sample.id, sample.patient, frames)
             new.series, new.credit, new.terms = run.series, run.dataset.credit, run.dataset.terms
+            folders = {view.image.parent for view in views} & run.patient_folders
+            new.links = [*new.links, *(f"folder {readable(str(folder.resolve()))}" for folder in folders)]
             with self._workspace.transaction(writing=True) as session:
                 filed = self._filed(session, sample, arrivals)
                 marks = [(own.source, view.box) for own, view in zip(filed, views, strict=True)]
@@ -214,6 +222,12 @@ def stretched(view: View, across: float, down: float) -> View:
         return view
     box = view.box and Box.around((x * across, y * down) for x, y in (view.box[:2], view.box[2:]))
     return replace(view, box=box, outline=tuple((round(x * across, 2), round(y * down, 2)) for x, y in view.outline))
+
+
+def _patient_folders(samples: Sequence[Sample]) -> set[Path]:
+    """Many small folders of images with no patient are a patient each. A few large ones are classes or splits."""
+    sizes = Counter(view.image.parent for sample in samples if not sample.patient for view in sample.views)
+    return set(sizes) if len(sizes) >= _FEWEST_FOLDERS and max(sizes.values()) <= _MOST_IN_A_FOLDER else set()
 
 
 def _checked(view: View, scan: Scan, first: Scan) -> View:

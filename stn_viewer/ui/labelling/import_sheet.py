@@ -87,6 +87,7 @@ class ImportSheet(Sheet):
         own = [f"Kept as your own columns: {', '.join(found.ignored)}"] if found.ignored else []
         faults = [f"Left out: {fault}" for fault in found.faults] if not found.questions else []
         lines = (line.replace(f"{draft.path}: ", "") for line in (*own, *found.notes, *faults))
+        self.lines.setPlaceholderText("Nothing is left out.")
         self.lines.setPlainText("\n".join(islice(lines, _MOST_LINES)))
 
     def _show_columns(self, found: Preview) -> None:

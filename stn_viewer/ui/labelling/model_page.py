@@ -43,7 +43,7 @@ class ModelPage(QWidget):
         self.promote = button("Promote…", self._ask_to_promote)
         self.compare_again = button("Compare again", self._compare_again)
         left = column(
-            *(label("The test set", "section"), row(self.test_set, self.freeze)),
+            *(label("The test set", "section"), self.test_set, row(self.freeze, None)),
             *(
                 label("Update, on every label outside the test set", "section"),
                 row(self.recipe, self.afresh, self.train, self.compare),
