@@ -400,7 +400,9 @@ def test_nine_readers_and_their_outcomes_import_through_the_dialog(sit_down, rea
     scored = [dict(zip(header, row, strict=True)) for row in rows]
     others = "EchogenicityPts", "ShapePts", "MarginPts", "EchogenicFociPts"
     firsts = [{"Cystic": 0, "Spongiform": 0, "Mixed cystic_solid": 1}.get(row["Composition"], 2) for row in scored]
-    points = [first and first + sum(int(row[each]) for each in others) for first, row in zip(firsts, scored, strict=True)]
+    points = [
+        first and first + sum(int(row[each]) for each in others) for first, row in zip(firsts, scored, strict=True)
+    ]
     accuracy = next(each.accuracy for each in figures.raters if each.name == "acr-labels/nodules.csv")
     expected = roc_auc_score([row["Cancer"] == "1" for row in scored], points)
     assert (accuracy.cases, accuracy.auc.value) == (1428, pytest.approx(expected, abs=1e-4))
@@ -457,6 +459,7 @@ def test_a_worse_model_is_named_promoted_only_on_purpose_and_rolled_back(reader,
     reader.back_to_annotating()
     reader.wait(window.model.roll_back.isEnabled)
     assert (used, models.in_use().name, window.banner.isVisible()) == ([models.in_use()], new, False)
+    assert models.lineage() == [models.in_use(), starter]
     with pytest.raises(UserError, match="no longer in use"):
         models.promote(worse.model_copy(update={"new": "third", "outcome": "better"}))
     reader.click(window.model.roll_back)

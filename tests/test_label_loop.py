@@ -16,10 +16,11 @@ from PIL import Image
 from engine.assets import starter_folder
 from engine.data.sample import Sample, View
 from engine.data.table import write_table
+from engine.errors import UserError
 from engine.imaging.formats.raster import write_png
 from engine.imaging.geometry import Box, Plane
 from engine.inference.decoding import suggest
-from engine.model_folder.manifest import MANIFEST_FILE, SEEN_BY_FINDER_FILE, read_manifest
+from engine.model_folder.manifest import MANIFEST_FILE, SEEN_BY_FINDER_FILE, SEEN_FILE, read_manifest
 from engine.tirads import Feature, Findings
 from stn_viewer.labelling.models import registry
 from stn_viewer.labelling.models import runs as model_runs
@@ -77,6 +78,23 @@ def test_a_comparison_says_what_becomes_of_the_finder(workspace, tmp_path, monke
     assert (comparison.outcome, said in comparison.summary) == (outcome, True)
 
 
+@pytest.mark.parametrize(("seen", "start"), [(5, "promoted"), (30, "starter")])
+def test_an_update_carries_on_from_the_latest_model_with_patients_left_to_measure_on(
+    workspace, tmp_path, monkeypatch, seen, start
+):
+    write_table(tmp_path / "t.csv", discs(tmp_path, 30, np.random.default_rng(0)))
+    import_labels(workspace, tmp_path / "t.csv")
+    LabelSet(workspace).freeze_share(20, lambda _: False)
+    lineage, commands = [tmp_path / "promoted", shutil.copytree(starter_folder(), tmp_path / "starter")], []
+    lineage[0].mkdir()
+    (lineage[0] / SEEN_FILE).write_text("\n".join(case.digests[0] for case in cases(workspace)[:seen]))
+    monkeypatch.setattr(registry.ModelRegistry, "lineage", lambda _: lineage)
+    monkeypatch.setattr(model_runs.processes, "run", lambda _module, arguments, _: commands.append(arguments))
+    with pytest.raises(UserError, match="training failed"):
+        model_runs.ModelRuns(workspace).update([])
+    assert f"--start-from={tmp_path / start}" in commands[0]
+
+
 def test_the_queue_finds_corrupted_labels_and_correcting_them_gives_a_better_model(
     sit_down, encoder_weights, tmp_path, monkeypatch
 ):
@@ -110,10 +128,8 @@ def test_the_queue_finds_corrupted_labels_and_correcting_them_gives_a_better_mod
         reader.press(CHOICE_KEYS[Feature.ECHOGENICITY][truth[opened.case.name]], "Return")
     assert found >= 10
 
-    started = []
-    monkeypatch.setattr(model_runs.processes, "run", lambda *call: started.append(call[1]) or in_this_process(*call))
     comparison = runs.update(SETTINGS)
-    assert f"--start-from={tmp_path / 'first'}" in started[0]
+    assert "started afresh" in comparison.summary  # the model in use had trained on every patient
     assert (comparison.nodules, comparison.synthetic) == (36, True)
     assert comparison.gain.value >= 0
     models.promote(comparison, anyway=True)

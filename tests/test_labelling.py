@@ -10,6 +10,8 @@ from labelled import TR4, cases, import_samples, one_view, opinion, seat, state,
 from sessions import TR5, User, visit_on
 from support import images
 
+from engine.data.outcome import Outcome
+from engine.data.sample import Sample
 from engine.errors import Problems, UserError
 from engine.imaging.geometry import Box
 from engine.tirads import Feature, Findings, Level, Location, Size
@@ -18,6 +20,7 @@ from stn_viewer.labelling.case import Lane
 from stn_viewer.labelling.export import export_labels
 from stn_viewer.labelling.export_tables import write_key
 from stn_viewer.labelling.figures.paper import BLIND, INDEPENDENT, SIGNED, load_figures
+from stn_viewer.labelling.figures.report import write_report
 from stn_viewer.labelling.labels import Kind, Label, Stage, Verdict
 from stn_viewer.labelling.models.registry import ModelRegistry
 from stn_viewer.labelling.store import queue as label_queue
@@ -159,6 +162,20 @@ def test_readers_who_mean_different_nodules_are_not_settled(workspace, seat, fil
         vote(workspace, case, kind=Kind.RULING)
     vote(workspace, case, kind=Kind.RULING, box=box, size=Size(90))
     assert state(workspace, case) == (Stage.SETTLED, TR4)
+
+
+def test_copied_sizes_give_no_figure_and_unsettled_nodules_stay_in_the_audit(workspace):
+    for reader, margin in (("first", "smooth"), ("second", "extrathyroidal")):
+        labels = [replace(TR4, margin=margin), TR4]
+        rows = [
+            Sample(str(n), (), "", findings=each, size=Size(120 + n), outcome=Outcome.BENIGN)
+            for n, each in enumerate(labels)
+        ]
+        import_samples(workspace, rows, reader)
+    found = figures(workspace)
+    assert (found.agreement[BLIND].cases, found.agreement[BLIND].sizes.icc, state(workspace, 1)[1]) == (2, None, None)
+    assert {each.accuracy.cases for each in found.raters} == {2}
+    assert "<td>Reader 2</td>" in write_report(workspace, workspace.home / "report", Problems())[0].read_text()
 
 
 def test_two_windows_of_one_reader_never_overwrite_each_other(store, fill):

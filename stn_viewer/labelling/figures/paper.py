@@ -1,18 +1,18 @@
 """The figures that a paper reports: agreement between all the readers, and each rater against the outcomes."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from engine.errors import Problems, UserError
-from engine.evaluation.agreement import Agreement, Rating, measure_agreement
+from engine.evaluation.agreement import Agreement, Overlap, Rating, SizeAgreement, measure_agreement
 from engine.evaluation.outcomes import Accuracy, Call, acr_call, measure_outcomes
 from engine.imaging.geometry import Box, Point
 from engine.tirads import Advice
 from engine.tirads.systems import SYSTEMS, RiskSystem
 from stn_viewer.labelling.case import Case
 from stn_viewer.labelling.figures.dashboard import Dashboard, dashboard
-from stn_viewer.labelling.labels import Kind, Vote
+from stn_viewer.labelling.labels import Kind, Stage, Verdict, Vote, standing
 from stn_viewer.labelling.queue_order import Opinion
 from stn_viewer.labelling.store.biopsies import Biopsied, biopsied_cases, with_biopsies
 from stn_viewer.labelling.store.label_set import LabelSet
@@ -30,6 +30,7 @@ class Rater:
     name: str
     is_a_reader: bool
     accuracy: Accuracy
+    scored: int  # the nodules in its AUC
 
 
 @dataclass(frozen=True)
@@ -53,22 +54,46 @@ def load_figures(workspace: Workspace, problems: Problems) -> Figures:
     patients = patient_numbers(cases)
     cast = [(case, vote) for case in cases for vote in votes.get(case.case_id, ())]
     reads = [(vote, _rating(case, vote, patients[case.case_id])) for case, vote in cast if vote.is_independent]
-    agreement = {BLIND: measure_agreement(rating for vote, rating in reads if not vote.saw_model)}
-    if any(vote.saw_model for vote, _ in reads):
-        agreement[INDEPENDENT] = measure_agreement(rating for _, rating in reads)
-    diagnosed = {case.case_id: case for case in cases if case.outcome}
+    agreement = {BLIND: _agreement([rating for vote, rating in reads if not vote.saw_model])}
+    times_read = Counter(rating.case for _, rating in reads)
+    if any(vote.saw_model and times_read[rating.case] > 1 for vote, rating in reads):
+        agreement[INDEPENDENT] = _agreement([rating for _, rating in reads])
+    diagnosed = {case.case_id: _with_a_label(case, votes.get(case.case_id, [])) for case in cases if case.outcome}
     calls = [*_readers_calls(reads, diagnosed), *_other_calls(diagnosed, patients, biopsied, opinions)]
     suggested = {case_id: opinion.findings for case_id, opinion in opinions.items()}
     return Figures(
         dashboard(cases, votes, suggested, label_set.skipped()),
         agreement,
-        [Rater(name, is_a_reader, measure_outcomes(own)) for name, is_a_reader, own in calls if own],
+        [
+            Rater(name, is_a_reader, measure_outcomes(own), sum(call.score is not None for call in own))
+            for name, is_a_reader, own in calls
+            if own
+        ],
         dependent_reads=sum(vote.saw_others and vote.kind is Kind.READ for _, vote in cast),
         with_outcome=len(diagnosed),
         read_after_biopsy=sum(each.read_afterwards for each in biopsied.values()),
         model_labelled=sum(case.model_labelled for case in cases),
         synthetic=label_set.is_all_synthetic(),
     )
+
+
+def _agreement(ratings: Sequence[Rating]) -> Agreement:
+    """Sizes, boxes or outlines that never differ at all were copied to each reader's table, and were not measured."""
+    found = measure_agreement(ratings)
+    difference = found.sizes.mean_difference_mm
+    boxes, outlines = (
+        Overlap(0) if each.mean and each.mean.value == 1 else each for each in (found.box_iou, found.outline_dice)
+    )
+    sizes = SizeAgreement(0) if difference and difference.value == 0 else found.sizes
+    return replace(found, sizes=sizes, box_iou=boxes, outline_dice=outlines)
+
+
+def _with_a_label(case: Case, votes: Sequence[Vote]) -> Case:
+    """An unsettled case takes one reader's answers, at random. Leaving it out would leave only the easy nodules."""
+    live = [vote for vote in standing(votes) if vote.verdict is Verdict.CONFIRMED and vote.label.has_answers]
+    if case.label or case.stage is Stage.UNUSABLE or not live:
+        return case
+    return replace(case, label=live[int(case.random_key * len(live))].label)
 
 
 def _rating(case: Case, vote: Vote, patient: int) -> Rating:
@@ -125,9 +150,8 @@ def _by_system(system: RiskSystem, case: Case, patient: int, signed: Biopsied | 
         return None
     place = system.categories.index(system.category(category.name)) if category.classified else None
     score = place if assessment.points is None else assessment.points
-    return Call(
-        case.outcome, patient, category.label, score if category.classified else None, _is_fna(assessment.advice)
-    )
+    advice = (assessment.fallback or assessment).advice  # as the app advises where the system has no category
+    return Call(case.outcome, patient, category.label, score if category.classified else None, _is_fna(advice))
 
 
 def _is_fna(advice: Advice | None) -> bool | None:

@@ -89,16 +89,17 @@ def _agreement_tables(reads: str, agreement: Agreement, dependent: int) -> Itera
         ("Overlap of outlines, Dice", outlines.cases, outlines.mean),
     )
     if rows := [[name, f"{cases:,}", _figure(figure)] for name, cases, figure in measures if cases]:
-        note = "A box or outline counts only if its reader had seen no other. Sizes are as typed, measured or imported."
+        note = "A box or outline counts only if its reader had seen no other. Sizes are typed, measured or imported."
         yield Table(f"Sizes and outlines: {reads.lower()}", note, ["Measure", "Nodules", "Value"], rows)
 
 
 def _outcome_tables(figures: Figures, names: Mapping[str, str]) -> Iterator[Table]:
-    raters = [(_named(each.name, each.is_a_reader, names), each.accuracy) for each in figures.raters]
+    raters = [(_named(each.name, each.is_a_reader, names), each.accuracy, each.scored) for each in figures.raters]
     note = (
         f"{counted(figures.with_outcome, 'nodule')} with an outcome. Advice to biopsy is the positive test, and the "
         "AUC is of the points or categories. A reader's row is ACR's advice for their own answers, and a risk "
-        "system's row is for the settled labels. The model never answers for a nodule that it trained on."
+        "system's row is for the settled label or, where there is none, one reader's at random. The model never "
+        "answers for a nodule that it trained on."
     )
     if figures.read_after_biopsy:
         note += f" Perhaps read with the result already known: {counted(figures.read_after_biopsy, 'nodule')}."
@@ -107,15 +108,16 @@ def _outcome_tables(figures: Figures, names: Mapping[str, str]) -> Iterator[Tabl
     header = ["Rater", "Nodules", "Malignant", "AUC", "Sensitivity", "Specificity", "PPV", "NPV", "Biopsies avoided"]
     rows = [
         [
-            *(name, f"{own.cases:,}", f"{own.malignant:,}", _figure(own.auc)),
+            *(name, f"{own.cases:,}", f"{own.malignant:,}"),
+            _figure(own.auc) + (f", of {scored:,}" if own.auc and scored < own.cases else ""),
             *map(_share, (own.sensitivity, own.specificity, own.ppv, own.npv, own.biopsies_avoided)),
         ]
-        for name, own in raters
+        for name, own, scored in raters
     ]
     yield Table("Outcomes", note, header, rows)
     by_level = [
         [name, level, f"{share.of:,}", f"{share.count:,}", _percent(share.rate)]
-        for name, own in raters
+        for name, own, _ in raters
         for level, share in own.by_level.items()
     ]
     note = "Only nodules with an outcome are counted, so these rates are higher than among all the nodules scanned."

@@ -47,6 +47,11 @@ class ModelRegistry:
         with self._workspace.transaction() as session:
             return self._in_use(session)
 
+    def lineage(self) -> list[Path]:
+        """The model in use, and then each that rolling back would come to."""
+        with self._workspace.transaction() as session:
+            return [*(self._folder / row.identity for row in session.scalars(_LATEST.limit(None))), starter_folder()]
+
     def models(self) -> list[ListedModel]:
         """The one that was compared last comes first, and the starter last."""
         from stn_viewer.labelling.models.comparison import ModelComparison

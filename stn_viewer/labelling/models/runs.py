@@ -8,6 +8,7 @@ from pathlib import Path
 from engine import processes
 from engine.cli import say
 from engine.data.sample import LEVEL, Sample
+from engine.data.splits import FEWEST_PATIENTS
 from engine.data.table import write_table
 from engine.errors import UserError, located
 from engine.imaging.geometry import Box
@@ -79,14 +80,31 @@ class ModelRuns:
             say("Gathering the labels")
             write_training_table(self.workspace, data := scratch / "labels")
             say("Training")
-            model, start = scratch / "model", [] if afresh else [f"--start-from={self._registry.in_use()}"]
-            if not self._run("engine.train", [f"--data={data}", f"--out={model}", *start, *options]):
+            model, (start, notes) = scratch / "model", (None, []) if afresh else self._starting_point()
+            starting = [f"--start-from={start}"] if start else []
+            if not self._run("engine.train", [f"--data={data}", f"--out={model}", *starting, *options]):
                 raise UserError("training failed, and the model in use is as it was")
             kept = self._registry.keep(model)
         with located(f"the new model is in {kept}, but was not compared"):
-            return self.compare(kept)
+            return self.compare(kept, notes)
 
-    def compare(self, model: Path) -> ModelComparison:
+    def _starting_point(self) -> tuple[Path | None, list[str]]:
+        """The model in use if it can be, and otherwise an earlier one or none, with a note that says so.
+
+        Training stops and measures itself on patients that its starting model has never seen.
+        """
+        patients = [each for each in by_patient(self._label_set.cases()) if not is_frozen(each)]
+        labelled = [each for each in patients if any(map(_is_described, each))]
+        lineage = self._registry.lineage()
+        start = next((each for each in lineage if len(TrainedOn(each).unseen(labelled)) >= FEWEST_PATIENTS), None)
+        if start == lineage[0]:
+            return start, []
+        instead = f"carried on from {read_manifest(start)[1]}" if start else "started afresh"
+        return start, [
+            f"Fewer than {FEWEST_PATIENTS} labelled patients were new to the model in use, so training {instead}."
+        ]
+
+    def compare(self, model: Path, remarks_on_training: Sequence[str] = ()) -> ModelComparison:
         """With the model in use, on the frozen patients that neither has seen. The model is kept, to be promoted."""
         current = self._registry.in_use()
         (old_manifest, old_name), (new_manifest, new_name) = read_manifest(current), read_manifest(model)
@@ -102,7 +120,7 @@ class ModelRuns:
             notes.append(f"{old_name} trained on every frozen patient, so only the new model is scored.")
         numbered = ((case, number) for number, patient in enumerate(fair or clean) for case in patient)
         boxed = {case: number for case, number in numbered if case.label and case.label.has_box}
-        tested = [case for case in boxed if case.label and case.label.has_answers and not case.label.conflict]
+        tested = [case for case in boxed if _is_described(case)]
         if not tested:
             raise UserError("no frozen nodule has a settled label that was made without a model's help")
         say("Comparing the models on the frozen test set")
@@ -131,7 +149,7 @@ class ModelRuns:
             tasks=tasks,
             gain=gain,
             outcome=Outcome.WORSE if losses else outcome,
-            notes=losses + remarks + notes,
+            notes=[*losses, *remarks, *notes, *remarks_on_training],
         )
         self._registry.add(model, comparison)
         return comparison
@@ -170,6 +188,10 @@ class ModelRuns:
     def _run(self, module: str, arguments: Sequence[str], on_line: Callable[[], object] = bool) -> list[bytes]:
         weights = [f"--encoder-weights={self.encoder_weights}"] if self.encoder_weights else []
         return processes.run(module, [*weights, *arguments], on_line)
+
+
+def _is_described(case: Case) -> bool:
+    return bool(case.label and case.label.has_box and case.label.has_answers and not case.label.conflict)
 
 
 def _sample(case: Case) -> Sample:

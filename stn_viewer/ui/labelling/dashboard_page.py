@@ -73,6 +73,7 @@ class DashboardPage(QStackedWidget):
         page, self.paper_tables = column(margin=10), {}
         for table in self.session.tables:
             self.paper_tables[table.title] = widget = TextTable(stretched=False)
+            widget.horizontalHeader().setStretchLastSection(False)
             widget.fill(table.header, table.rows)
             widget.setFixedHeight((len(table.rows) + 2) * widget.verticalHeader().defaultSectionSize())
             page.addLayout(column(label(table.title, "section"), label(table.note, "muted", wrap=True), widget))
@@ -85,7 +86,11 @@ class DashboardPage(QStackedWidget):
     def _show_pairs(self, found: Dashboard) -> None:
         titles = list(FEATURE_TITLES.values())
         kappas = [[_kappa(each) for each in features.values()] for features in found.pairs.values()]
-        self.kappas.fill(titles, kappas, [f"{first} / {second}" for first, second in found.pairs])
+        self.kappas.fill(
+            [feature.capitalize() for feature in Feature],
+            kappas,
+            [f"{first} / {second}" for first, second in found.pairs],
+        )
         counts = [
             [f"{len(found.classes[feature][value]):,} {answer_name(value).lower()}" for value in self._values(feature)]
             for feature in Feature
