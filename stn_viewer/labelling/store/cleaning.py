@@ -9,6 +9,8 @@ from pathlib import Path
 import numpy as np
 from sqlalchemy import select
 
+from engine.assembly.text import ocr
+from engine.imaging import scan_area
 from engine.imaging.crop import Frame
 from engine.imaging.geometry import Box
 from engine.imaging.scan import Pixels, Scan
@@ -25,7 +27,8 @@ from stn_viewer.workspace.workspace import Workspace
 @cache
 def _method() -> str:
     """Changes with the code that cleans, so that a better release never trusts an older result."""
-    return hashlib.sha256(Path(deidentify.__file__).read_bytes()).hexdigest()
+    files = deidentify.__file__, ocr.__file__, scan_area.__file__
+    return hashlib.sha256(b"".join(Path(file).read_bytes() for file in files)).hexdigest()
 
 
 class Cleaner:
