@@ -3,7 +3,7 @@
 import tempfile
 from collections.abc import Iterator
 from contextlib import closing
-from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from timing import milliseconds, python
@@ -11,23 +11,37 @@ from timing import milliseconds, python
 from engine.data.phantom.files import write_phantoms
 from engine.data.phantom.nodule import random_nodule
 from engine.data.sample import Sample
+from stn_viewer.reading.editor import Editor
+from stn_viewer.reading.finding import Finding, FindingView
+from stn_viewer.reading.measurer import Measurer
+from stn_viewer.reading.session import Place, ReadingSession
+from stn_viewer.reporting.session import ReportSession
+from stn_viewer.studies.intake import Intake
+from stn_viewer.tasks import QueueLoop
 from stn_viewer.workspace.workspace import Workspace
+from stn_viewer.workstation import Workstation
 
 SMALL = 8
 
 
 def sign_all(home: Path, samples: list[Sample]) -> None:
     with closing(Workspace(home)) as workspace:
+        session = ReadingSession(station := Workstation(home, lambda: workspace, loop := QueueLoop()))
+        editor, measurer, reporting = Editor(session), Measurer(session), ReportSession(session)
         for sample in samples:
-            study = workspace.open(workspace.intake.views([view.image for view in sample.views])[0])
-            nodule = study.nodules[0]
-            read = replace(nodule.read, findings=sample.findings, location=sample.location)
+            study_id, views = Intake(workspace).views([view.image for view in sample.views])
+            session.open_with(partial(Place, study_id, views))
+            loop.run_until(lambda: not session.is_opening)
+            for feature, value in sample.findings.known().items():
+                editor.answer(feature, value)
             for view in sample.views:
                 assert view.plane
-                read = read.with_box(view.plane, view.box)
-            assert sample.size
-            nodule.edit("read", read.with_typed_sizes([sample.size]))
-            workspace.reports.sign(study)
+                measurer.set_box(view.plane, FindingView(views[view.plane], 0, view.box))
+            assert sample.size and sample.location
+            editor.set("size", sizes=Finding().with_typed_sizes([sample.size]).sizes, location=sample.location)
+            review = reporting.review()
+            assert review and reporting.sign(review, review.to_confirm)
+        station.close()
 
 
 def timed_commands(folder: Path, count: int) -> Iterator[tuple[str, float]]:

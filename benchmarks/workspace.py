@@ -14,7 +14,7 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-from sqlalchemy import insert, select, text
+from sqlalchemy import insert, select, text, update
 from timing import milliseconds
 
 from engine.data.phantom.files import write_phantoms
@@ -22,13 +22,13 @@ from engine.data.phantom.nodule import random_nodule
 from engine.data.sample import Dataset
 from stn_viewer.labelling.case import Lane
 from stn_viewer.labelling.labels import Kind, Stage, Verdict
-from stn_viewer.labelling.store.intake import ImportedLabels
+from stn_viewer.labelling.store.intake import LabelIntake
+from stn_viewer.labelling.store.queue import LabelQueue
+from stn_viewer.labelling.store.votes import VoteStore
+from stn_viewer.studies import worklist
 from stn_viewer.studies.records import Status
-from stn_viewer.workspace.tables.labelling import CaseRow
-from stn_viewer.workspace.tables.studies import PatientRow
-from stn_viewer.workspace.tables.reading import ReportRow
-from stn_viewer.workspace.tables.studies import StudyRow
-from stn_viewer.workspace.tables.labelling import VoteRow
+from stn_viewer.workspace.tables.labelling import CaseRow, VoteRow
+from stn_viewer.workspace.tables.studies import PatientRow, StudyRow
 from stn_viewer.workspace.team import Team, join_team
 from stn_viewer.workspace.workspace import Workspace
 
@@ -39,9 +39,9 @@ _SYLLABLES = [first + second for first in "bdfghklmnprstvz" for second in "aeiou
 def fill(workspace: Workspace, nodules: int) -> None:
     """One real import, and copies of its rows."""
     samples = write_phantoms(workspace.home / "phantom", [random_nodule(1)])
-    workspace.label_intake.add(Dataset(samples, "phantom"), samples, "table", ImportedLabels())
+    LabelIntake(workspace).add(Dataset(samples, "phantom"), "table")
     chance, numbers = random.Random(0), range(2, nodules + 1)
-    with workspace._database.transaction(writing=True) as session:
+    with workspace.transaction(writing=True) as session:
 
         def copy(table: Any, changes: Iterator[dict[str, Any]]) -> None:
             first = dict(session.execute(select(table.__table__)).mappings().first() or {})
@@ -52,10 +52,10 @@ def fill(workspace: Workspace, nodules: int) -> None:
         copy(PatientRow, ({"identifier": f"MRN{n:07}", "name": names[n]} for n in numbers))
         words = {n: f"{names[n]} mrn{n:07} 2026-{n % 12 + 1:02}-{n % 28 + 1:02} im0001.dcm" for n in numbers}
         copy(StudyRow, ({"patient_id": n, "uid": str(n), "search_text": words[n]} for n in numbers))
-        signed = ({"study_id": n, "reader_id": 1, "notes": {}, "signed_sha256": str(n)} for n in numbers[::10])
-        copy(ReportRow, signed)
+        session.execute(update(StudyRow).values(purpose="reading"))
+        session.execute(update(StudyRow).where(StudyRow.id % 10 == 0).values(status=Status.SIGNED.value))
         reviewed = {"stage": Stage.READ_ONCE.value, "reviewer_id": 1}
-        ranked = ({"key": str(n), "lot": chance.random(), "rank": 1 + chance.random()} for n in numbers)
+        ranked = ({"key": str(n), "random_key": chance.random(), "rank": 1 + chance.random()} for n in numbers)
         copy(CaseRow, (each | (reviewed if n % 3 == 0 else {}) for n, each in zip(numbers, ranked, strict=True)))
         copy(VoteRow, ({"case_id": n} for n in numbers))
         copy(VoteRow, ({"case_id": n, "reader_id": 1, "kind": Kind.READ.value} for n in numbers if n % 3 == 0))
@@ -65,22 +65,27 @@ def fill(workspace: Workspace, nodules: int) -> None:
 
 def next_case(workspace: Workspace) -> None:
     """From the queue to decoded images, and the verdict on disk."""
-    case_id = workspace.queue.take(Lane.FIRST)
+    case_id, votes = LabelQueue(workspace).take(Lane.FIRST), VoteStore(workspace)
     assert case_id
-    opened = workspace.votes.open(case_id, Kind.READ, blind=False)
+    opened = votes.open(case_id)
     for view in opened.case.views:
         view.image.open().scan.decode(view.frame)
-    workspace.votes.decide(opened, Verdict.CONFIRMED)
+    votes.decide(opened, Verdict.CONFIRMED)
+
+
+def listing(words: str, status: Status | None, workspace: Workspace) -> None:
+    with workspace.transaction() as session:
+        worklist.search(session, words, status)
 
 
 JOBS: dict[str, Callable[[Workspace], object]] = {
-    "worklist": lambda workspace: workspace.worklist(),
-    "worklist, unread": lambda workspace: workspace.worklist("", Status.UNREAD),
-    "worklist, in progress": lambda workspace: workspace.worklist("", Status.STARTED),
-    "search, a name": lambda workspace: workspace.worklist("quillf"),
-    "search, an ID": lambda workspace: workspace.worklist("MRN0000777"),
-    "search, a year": lambda workspace: workspace.worklist("2026"),
-    "search, no match": lambda workspace: workspace.worklist("nobody"),
+    "worklist": partial(listing, "", None),
+    "worklist, unread": partial(listing, "", Status.UNREAD),
+    "worklist, in progress": partial(listing, "", Status.IN_PROGRESS),
+    "search, a name": partial(listing, "quillf", None),
+    "search, an ID": partial(listing, "MRN0000777", None),
+    "search, a year": partial(listing, "2026", None),
+    "search, no match": partial(listing, "nobody", None),
     "next case": next_case,
 }
 

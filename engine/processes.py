@@ -32,7 +32,8 @@ def start(module: str, arguments: Sequence[str] = (), **options: Any) -> subproc
     """One of our modules in a new process. `options` are Popen's."""
     # -P: a folder named `engine` in the working directory is not ours to run.
     command = [sys.executable, "-P", "-m", __name__, str(os.getpid()), module, *arguments]
-    return subprocess.Popen(command, **{"stdin": subprocess.DEVNULL} | options)
+    options.setdefault("stdin", subprocess.DEVNULL)
+    return subprocess.Popen(command, **options)
 
 
 def run(module: str, arguments: Sequence[str], on_line: Callable[[], object] = bool) -> list[bytes]:

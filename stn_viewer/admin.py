@@ -35,9 +35,7 @@ def _demo(workspace: Workspace, _options: argparse.Namespace) -> list[str]:
 
 def _import(workspace: Workspace, options: argparse.Namespace) -> list[str]:
     """Add a label table or an annotated folder; or files, folders, DICOMDIRs or zips. Nothing is added twice."""
-    labelled = [
-        path for path in options.paths if getattr(options, "to_label", False) or admin_labels.holds_labels(path)
-    ]
+    labelled = [path for path in options.paths if admin_labels.holds_labels(path)]
     if options.reader and len(labelled) != 1:
         raise UserError("--reader names whose labels one table holds")
     failures = [failure for path in labelled for failure in admin_labels.import_labels(workspace, options, path)]
@@ -152,7 +150,7 @@ def _administer() -> None:
         return
     if options.job is _restore:
         restore(options.file, home)
-    if options.job not in (_demo, _import) and not is_workspace(home):
+    if options.job not in (_demo, _import, admin_labels.queue) and not is_workspace(home):
         raise UserError(f"{home} is not a workspace")
     with closing(Workspace(home)) as workspace:
         failures = options.job(workspace, options)

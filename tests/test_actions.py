@@ -6,11 +6,23 @@ import pytest
 from sessions import TR3, TR4, TR5
 from support import altered_dicom, images
 
-from engine.assembly.records import Assembly, Axis, Conflict, ProposedSize, ProposedView, Source, Structure
+from engine.assembly.records import (
+    Assembly,
+    Axis,
+    Conflict,
+    ImageSummary,
+    ProposedSize,
+    ProposedView,
+    Source,
+    Structure,
+)
 from engine.imaging.geometry import Plane
 from engine.inference.suggestion import Suggestion
 from engine.tirads import Feature, Location
 from stn_viewer.reading.finding import Kind
+from stn_viewer.reading.measurement import Caliper
+from stn_viewer.reading.measurer import Measurer
+from stn_viewer.reading.signing import Weight, checks
 from stn_viewer.studies.intake import Intake
 from stn_viewer.studies.prepared import Prepared, keep_prepared, unprepared_studies
 from stn_viewer.ui.kit.answer_keys import CHOICE_KEYS, LOCATION_KEYS
@@ -115,6 +127,27 @@ def test_a_side_that_is_in_dispute_is_shown_and_left_blank(arrived, workspace, p
     assert "anatomy differ" in reader.window.offers.warning.text()
     reader.press("F9")
     assert (reader.session.finding.location, len(reader.session.finding.sizes)) == (None, 3)
+
+
+def test_signing_asks_about_what_the_scanner_shows_and_the_read_does_not(arrived, workspace, phantoms, sit_down):
+    arrived()
+    prepare(workspace, phantoms)
+    open_from_worklist(reader := sit_down())
+    reporting, study = reader.window.report.reporting, reader.session.study
+    assert [text.split(" on ")[1] for text in reporting.review().to_confirm] == [
+        f"image {number}, and is not in this report." for number in (1, 3, 5)
+    ]
+    box = phantoms[0].views[0].box
+    study.assembly = study.assembly.model_copy(
+        update={"images": (ImageSummary(image="1", side=Location.RIGHT, side_source=Source.LABEL),)}
+    )
+    Measurer(reader.session).set_caliper(
+        Caliper(1, 0, (box.x0, box.centre[1]), (box.x1, box.centre[1]), Plane.TRANSVERSE)
+    )
+    reader.press("L", "Shift+F9", "Shift+F9")
+    assert [check.text for check in checks(study) if check.weight is Weight.CONFIRM] == [
+        "Nodule 1: it is placed on the left, but one of its images is labelled right."
+    ]
 
 
 def test_three_nodules_with_gland_and_nodes_take_45_actions_by_hand(arrived, phantoms, sit_down):

@@ -101,6 +101,12 @@ def test_advice_waits_for_every_axis_that_the_views_show():
     assert outcome(BOXED.with_typed_sizes([Size(90)])) == (90, False, Advice.NONE)
 
 
+def test_a_longitudinal_depth_does_not_hide_a_deeper_transverse_box():
+    tall = BOXED.with_box(Plane.TRANSVERSE, Box(10, 10, 130, 90))
+    drawn = measured(measured(tall, 0, (10, 50), (130, 50), Axis.WIDTH), 1, (10, 30), (140, 30), Axis.LENGTH)
+    assert outcome(measured(drawn, 1, (80, 10), (80, 55), Axis.LENGTH)) == (160, True, Advice.FNA)
+
+
 def test_a_size_never_outlives_what_it_came_from():
     confirmed = BOXED.with_sizes(*sizing_of(STUDY, BOXED).estimates)
     assert outcome(confirmed) == (145, False, Advice.FNA)

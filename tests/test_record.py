@@ -221,6 +221,11 @@ def test_a_decision_does_not_outlive_the_findings_that_it_was_made_on(log_in, on
     user.editor.decide(Advice.FOLLOW)
     user.measurer.type_sizes("22 x 18 x 24")
     assert "decide again" in blockers(user.study)[0]
+    user.editor.decide(Advice.FNA)
+    assert blockers(user.study) == []
+    user.editor.add(Kind.NODE)
+    user.editor.toggle_node_feature("cystic_change")
+    assert "decide again" in blockers(user.study)[0]
 
 
 def test_a_size_far_from_its_box_must_be_confirmed_even_if_the_box_came_later(log_in, on):

@@ -18,7 +18,7 @@ from engine.assembly.records import Axis
 from engine.assets import starter_folder
 from engine.errors import UserError
 from engine.tirads import Feature
-from stn_viewer.reading.offers import Offers, stored_assembly
+from stn_viewer.reading.offers import Offers
 from stn_viewer.reporting.outbox import Outbox
 from stn_viewer.reporting.ris.settings import RisSettings, save_ris_settings
 from stn_viewer.studies.pacs.client import FoundStudy, connect
@@ -93,7 +93,7 @@ def test_a_study_is_pushed_prepared_signed_and_reaches_two_archives_and_the_ris(
             wait(lambda: len(listed(workspace, "h1")) == 2 and listed(workspace, "2025")[0].summary.status == "unread")
             (study_id,) = (each.summary.study_id for each in listed(workspace))
             wait(lambda: len(names_in(workspace, study_id)) == len(scanned.screens) and prepared(workspace, study_id))
-            offers = Offers(user.session, lambda study_id: stored_assembly(user.session, study_id))
+            offers = Offers(user.session)
             assert len(user.open(study_id).other_studies) == 1
             offers.take(offers.waiting[0])
             for feature, value in zip(Feature, TR4, strict=True):

@@ -245,3 +245,21 @@ def test_a_monkey_that_types_everywhere_changes_no_answer_unseen(tab, reader, ph
         reader.press("Esc", "Esc")
     assert unseen == []
     assert session.study.versions == ()
+
+
+@pytest.mark.parametrize(
+    "sentence", ["Looks solid", "No suspicious lymph nodes are seen.", "16 x 14 x 43", "see below"]
+)
+def test_a_sentence_beside_the_answers_is_taken_back(sentence, reader):
+    before = reader.session.read
+    reader.type(sentence)
+    reader.press("Return")
+    assert (reader.session.read, "looked like text" in reader.problem) == (before, True)
+    reader.press("Esc", "Q")
+    assert reader.session.finding.features.composition == "cystic"
+
+
+def test_dictation_in_the_impression_starts_a_line_of_its_own(reader):
+    reader.press("Ctrl+I")
+    reader.type("Discussed.")
+    assert reader.window.report.reporting.draft.parts["impression"].text.endswith("\nDiscussed.")

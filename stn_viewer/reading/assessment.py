@@ -39,6 +39,15 @@ class AssessedNodule:
     def assessment(self) -> Assessment:
         return self.history.assessment
 
+    @property
+    def grounds(self) -> str:
+        """What the rules advise, and why they leave it to the reader: all that a decision is made on."""
+        return " ".join([str(self.plan.by_rules), *self.plan.to_decide])
+
+    @property
+    def decision_is_outdated(self) -> bool:
+        return bool(self.finding.override) and self.finding.overridden not in ("", self.grounds)
+
 
 def assess_nodules(study: OpenStudy, on_screen: Mapping[int, Finding] | None = None) -> dict[int, AssessedNodule]:
     """Every nodule that was seen, in order of rank. `on_screen` stands for saved findings, as in mid-drag."""
@@ -65,7 +74,10 @@ def sizing_of(study: OpenStudy, finding: Finding) -> Sizing:
 
 def unmeasured_axes(finding: Finding) -> tuple[Axis, ...]:
     """Of those that the finding's views show. A typed largest diameter needs no others."""
-    measured = by_axis(finding.sizes).keys()
+    measured = {each.axis for each in finding.sizes}
+    # The longitudinal view's depth stands in only where no transverse box could show a greater one.
+    if Axis.LONGITUDINAL_DEPTH in measured and not (finding.transverse and finding.transverse.box):
+        measured.add(Axis.DEPTH)
     shown = {Axis.DEPTH, *(ACROSS[plane] for plane in finding.views or Plane)}
     return () if Axis.LARGEST in measured else tuple(axis for axis in AXES if axis in shown - measured)
 
@@ -85,7 +97,7 @@ def earlier_scans(study: OpenStudy, finding: Finding) -> list[Scan]:
     for visit in visits:
         if visit.day and (then := visit.finding).presence is Presence.SEEN:
             assessed = study.system.assess(then.descriptors, then.largest) if then.kind is Kind.NODULE else None
-            scans.append(Scan(visit.day, _named(then.sizes), assessed and assessed.category))
+            scans.append(Scan(visit.day, _named(then.sizes), assessed.category if assessed else None))
     # Typed at any visit, even a later one. Where two give the same day, today's entry wins.
     typed = [
         scan for each in (*(v.finding for v in study.visits_of(finding.lesion)), finding) for scan in each.outside_scans

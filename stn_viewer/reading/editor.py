@@ -6,10 +6,11 @@ from datetime import date
 from functools import partial
 from typing import Any
 
+from engine.assembly.records import Pole
 from engine.errors import UserError
 from engine.inference.suggestion import Suggestion
 from engine.tirads import DESCRIPTORS, Advice, Feature, Location
-from stn_viewer.reading.finding import NODE_FEATURES, Finding, Kind, OutsideScan, Pole, Presence, new_tracking_uid
+from stn_viewer.reading.finding import NODE_FEATURES, Finding, Kind, OutsideScan, Presence, new_tracking_uid
 from stn_viewer.reading.neck import MOST_CHARACTERS
 from stn_viewer.reading.read import Read
 from stn_viewer.reading.session import ReadingSession
@@ -120,7 +121,7 @@ class Editor:
         """The reader's own advice, which may be the same as that of the rules. None leaves it to the rules."""
         nodule = self.session.nodule
         reason = self.session.finding.override_reason if advice else ""
-        overridden = str(nodule.plan.by_rules) if nodule and advice else ""
+        overridden = nodule.grounds if nodule and advice else ""
         self.set("advice", override=advice, override_reason=reason, overridden=overridden)
 
     def give_reason(self, text: str) -> bool:

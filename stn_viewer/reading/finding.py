@@ -84,7 +84,7 @@ class Finding:
     earlier_side_wrong: bool = False  # the reader says so of a prior that put it in the other lobe
     override: Advice | None = None
     override_reason: str = ""
-    overridden: str = ""  # what the rules advised when the reader decided
+    overridden: str = ""  # the grounds on which the reader decided
     note: str = ""
 
     @property

@@ -1,11 +1,11 @@
 """What the scanner's labels and calipers propose, as findings that the reader can take. None is saved until then."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from engine.assembly.matching import Earlier, match_earlier
-from engine.assembly.records import Assembly, ProposedSize, Structure
-from engine.imaging.geometry import Plane
+from engine.assembly.records import Assembly, ProposedSize, Source, Structure
+from engine.imaging.geometry import Box, Plane
 from engine.tirads import Location, Size
 from engine.tirads.lymph_nodes import NODE_LEVELS
 from stn_viewer.reading.finding import NODE_LEVEL, Finding, FindingView, Kind
@@ -25,8 +25,9 @@ class Proposal:
     calibrations: tuple[Calibration, ...] = ()
 
 
-def proposals_for(study: OpenStudy, assembly: Assembly) -> list[Proposal]:
-    """Those that the read does not have yet: nodules, then nodes, then the gland."""
+def proposals_for(study: OpenStudy) -> list[Proposal]:
+    """Those that the reader has neither entered nor skipped: nodules, then nodes, then the gland."""
+    assembly = study.assembly or Assembly()
     lesions = [(each, _finding(study, each, Kind.NODULE)) for each in assembly.nodules]
     lesions += [(each, _finding(study, each, Kind.NODE)) for each in assembly.nodes]
     lesions = [(each, finding) for each, finding in lesions if finding.views and not _is_in_read(study, finding)]
@@ -45,14 +46,21 @@ def proposals_for(study: OpenStudy, assembly: Assembly) -> list[Proposal]:
         )
         for place, (structure, finding) in enumerate(lesions)
     ]
-    return found + list(_gland(study, assembly))
+    return [each for each in (*found, *_gland(study, assembly)) if each.views not in study.skipped]
 
 
-def unmeasured(study: OpenStudy, assembly: Assembly) -> list[FindingView]:
+def unmeasured(study: OpenStudy) -> list[FindingView]:
     """Where the finder sees a nodule that neither the sonographer nor the reader has measured."""
-    images = (image for image in assembly.images if int(image.image) in study.images)
+    images = study.assembly.images if study.assembly else ()
     views = (FindingView(int(image.image), image.frame, each.box) for image in images for each in image.unmeasured[:1])
-    return [view for view in views if not _is_in_read(study, Finding(transverse=view))]
+    return [view for view in views if view not in study.skipped and not _is_in_read(study, Finding(transverse=view))]
+
+
+def labelled_sides(study: OpenStudy, finding: Finding) -> set[Location]:
+    """The sides that are burned into the finding's images."""
+    own = {str(view.image_id) for view in finding.views.values()}
+    images = (each for each in (study.assembly.images if study.assembly else ()) if each.image in own)
+    return {each.side for each in images if each.side and each.side_source is Source.LABEL}
 
 
 def _gland(study: OpenStudy, assembly: Assembly) -> Iterator[Proposal]:
@@ -127,10 +135,14 @@ def _is_in_read(study: OpenStudy, proposed: Finding) -> bool:
         overlap = first.box and second.box and first.box.iou(second.box) >= _SAME_BOX_IOU
         return first.source == second.source and bool(overlap)
 
-    def lines(finding: Finding) -> set[Caliper]:
-        return {replace(each.caliper, plane=Plane.TRANSVERSE) for each in finding.sizes if each.caliper}
+    def shares_a_line(own: Finding) -> bool:
+        """Drawn inside the proposed box, or where the sonographer drew theirs."""
+        theirs = [each.caliper for each in proposed.sizes if each.caliper]
+        boxes = [*proposed.views.values(), *(FindingView(*c.source, Box.around([c.start, c.end])) for c in theirs)]
+        return any(view.holds(each.caliper) for each in own.sizes if each.caliper for view in boxes)
 
     return any(
-        lines(own) & lines(proposed) or any(same(a, b) for a in own.views.values() for b in proposed.views.values())
+        shares_a_line(own) or any(same(a, b) for a in own.views.values() for b in proposed.views.values())
         for own in study.read.findings.values()
+        if own.kind is not Kind.LOBE
     )

@@ -101,7 +101,7 @@ class History:
 
     def authors(self, key: int) -> dict[str, str]:
         """Who last entered each value of a finding, by the name of the field or descriptor."""
-        found = {}
+        found: dict[str, str] = {}
         for change in self.standing:
             if after := change.after.findings.get(key):
                 old, new = (_values(each) for each in (change.before.findings.get(key) or Finding(), after))

@@ -244,6 +244,17 @@ class ReadingSession(Session):
     def redo(self) -> None:
         self._revert(undoing=False)
 
+    def checkpoint(self) -> Callable[[], None]:
+        """A function that undoes every edit made to this read from now on."""
+        where, steps = _read_of(self.study), len(self.study.history.done) if self.study else 0
+
+        def take_back() -> None:
+            if self.study and _read_of(self.study) == where:
+                for _ in self.study.history.done[steps:]:
+                    self.undo()
+
+        return take_back
+
     def save(self, write: Callable[[OpenStudy], object]) -> bool:
         """Run something that writes to the workspace, and say so if it could not."""
         if not (study := self.study):
@@ -325,7 +336,7 @@ class ReadingSession(Session):
             return
         was_saved, by_another = not self.is_blank, loaded.revision != shown.revision
         loaded.system, loaded.pictures, loaded.viewed = self.system, shown.pictures | loaded.pictures, shown.viewed
-        self.study = loaded
+        self.study, loaded.skipped = loaded, shown.skipped
         if by_another:
             self._repeating = None
             self.busy.emit("This study was changed in another window, and now shows those changes.")
@@ -403,6 +414,10 @@ class ReadingSession(Session):
 
     def _say_restarted(self) -> None:
         self.problem.emit("The model process stopped, and was restarted. Your read is saved.")
+
+
+def _read_of(study: OpenStudy | None) -> object:
+    return (study.study_id, study.is_second_read) if study else None
 
 
 def _state_of(study: OpenStudy) -> object:

@@ -7,11 +7,13 @@ from enum import Enum, auto
 from engine.tirads import DESCRIPTORS, Advice, Feature, Location, counts_other_features
 from stn_viewer.reading.assessment import AssessedNodule, assess_nodules, sizing_of
 from stn_viewer.reading.finding import NODE_LEVEL, Finding, Kind, Presence
-from stn_viewer.reading.measurement import Axis, SizeSource, by_axis
+from stn_viewer.reading.measurement import Axis, SizeSource
+from stn_viewer.reading.proposals import labelled_sides, proposals_for, unmeasured
 from stn_viewer.reading.study import OpenStudy
 from stn_viewer.studies.records import Status
 from stn_viewer.wording import counted
 
+_LOBES = {Location.RIGHT, Location.LEFT}
 _FAR_FROM_BOX = 1.5  # times, and by more than 3 mm
 
 
@@ -41,6 +43,7 @@ def checks(study: OpenStudy) -> list[Check]:
             reasons += _against_its_history(study, finding)
             found += [Check(Weight.BLOCKS, f"{title}: {reason}.", key) for reason in reasons]
             found += [Check(Weight.CONFIRM, f"{title}: {doubt}", key) for doubt in _doubts(study, finding)]
+    found += _left_on_offer(study)
     if unseen := study.images.keys() - study.viewed:
         found.append(
             Check(Weight.REMARK, f"You have not looked at {len(unseen)} of {counted(len(study.images), 'image')}.")
@@ -55,7 +58,7 @@ def blockers(study: OpenStudy) -> list[str]:
 def other_side(study: OpenStudy, finding: Finding) -> Location | None:
     """Where its last visit put it, if that was the opposite lobe."""
     sides = [visit.finding.location for visit in study.earlier_visits(finding.lesion) if visit.finding.location]
-    return sides[-1] if sides and {sides[-1], finding.location} == {Location.RIGHT, Location.LEFT} else None
+    return sides[-1] if sides and {sides[-1], finding.location} == _LOBES else None
 
 
 def _about_the_study(study: OpenStudy) -> Iterator[str]:
@@ -66,7 +69,22 @@ def _about_the_study(study: OpenStudy) -> Iterator[str]:
     for visit in study.awaited:
         yield f"{study.title(visit.finding)} of {visit.day} is not yet marked as seen, not seen or removed."
     if study.day is None and (study.visits or any(each.outside_scans for each in study.read.findings.values())):
-        yield "The study has no date, so it cannot be compared with the patient's other scans. Give it one."
+        yield "The study has no date, so it cannot be compared with the patient's other scans. Give it one with Study > Change the patient or date."
+
+
+def _left_on_offer(study: OpenStudy) -> Iterator[Check]:
+    """An independent read is not held to the sonographer's marks."""
+    if study.is_second_read:
+        return
+    for proposal in proposals_for(study):
+        if (lesion := proposal.findings[0]).kind is not Kind.LOBE:
+            size = f" of {lesion.largest.reported_mm} mm" if lesion.largest else ""
+            where = f"image {list(study.images).index(proposal.views[0].image_id) + 1}"
+            yield Check(
+                Weight.CONFIRM, f"A {lesion.kind.title.lower()}{size} is marked on {where}, and is not in this report."
+            )
+    if places := len(unmeasured(study)):
+        yield Check(Weight.REMARK, f"The model sees a nodule that nobody measured on {counted(places, 'image')}.")
 
 
 def _unplaced(finding: Finding) -> Iterator[str]:
@@ -92,7 +110,7 @@ def _unfinished(nodule: AssessedNodule) -> Iterator[str]:
         yield f"its advice needs a size, and there is no {' or '.join(nodule.sizing.unmeasured)}"
     if plan.undecided:
         yield f"its advice is your decision, on the History tab. {' '.join(plan.to_decide).rstrip('.')}"
-    if finding.override and finding.overridden not in ("", str(plan.by_rules)):
+    if nodule.decision_is_outdated:
         yield "its findings have changed since you decided its advice; decide again on the History tab"
     elif finding.override not in (None, plan.by_rules) and not finding.override_reason.strip():
         yield "its advice is overridden without a reason"
@@ -115,7 +133,7 @@ def _against_its_history(study: OpenStudy, finding: Finding) -> Iterator[str]:
 
 def _doubts(study: OpenStudy, finding: Finding) -> Iterator[str]:
     boxed = sizing_of(study, finding).from_boxes
-    stated = by_axis([each for each in finding.sizes if each.source is not SizeSource.BOX])
+    stated = {each.axis: each.size for each in finding.sizes if each.source is not SizeSource.BOX}
     for axis, size in stated.items():
         box = max(boxed.values(), default=None) if axis is Axis.LARGEST else boxed.get(axis)
         if not box or abs(size.tenths - box.tenths) <= 30:
@@ -125,6 +143,8 @@ def _doubts(study: OpenStudy, finding: Finding) -> Iterator[str]:
         if too_large or box.tenths > _FAR_FROM_BOX * size.tenths:
             name = "size" if axis is Axis.LARGEST else axis
             yield f"its {name} is {size.reported_mm} mm, but its box measures {box.reported_mm} mm."
+    if opposite := [side for side in labelled_sides(study, finding) if {side, finding.location} == _LOBES]:
+        yield f"it is placed on the {finding.location}, but one of its images is labelled {opposite[0]}."
     for visit in study.earlier_visits(finding.lesion)[-1:]:
         for text in visit.addenda:
             yield f"the report of {visit.day} has an addendum that its values do not reflect: “{text}”"

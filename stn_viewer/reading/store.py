@@ -176,7 +176,7 @@ class ReadingStore:
                 return Suggestion.model_validate(body)
             prepared = load_prepared(session, study.study_id)
         views = {plane: (*view.source, view.box) for plane, view in finding.views.items()}
-        return prepared and prepared.suggestion_for(views)
+        return prepared.suggestion_for(views) if prepared else None
 
     def models(self, study: OpenStudy) -> tuple[str, ...]:
         """Those whose suggestions were shown for this read."""
@@ -199,6 +199,8 @@ class ReadingStore:
             removed=own.purpose == Purpose.REMOVED,
             viewed=set(session.scalars(viewed.where(ViewingRow.reader_id == user_id))),
         )
+        if prepared := load_prepared(session, study_id):
+            study.assembly = prepared.assembly
         if row := rows.read_row(session, study_id, user_id if second_read else None):
             study.read_id, study.revision, study.locked = row.id, row.revision, row.locked
             study.read, study.history = rows.READ.validate_python(row.value), rows.load_history(session, row.id)

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import date, datetime
 
+from engine.assembly.records import Assembly
 from engine.imaging.scan import Identity
 from engine.tirads.cytology import Biopsy
 from engine.tirads.systems import ACR, RiskSystem
@@ -70,6 +71,8 @@ class OpenStudy:
     cautions: tuple[str, ...] = ()  # about its identity, or how it arrived
     has_near_match: bool = False  # another patient may be this one
     removed: bool = False
+    assembly: Assembly | None = None  # what the scanner's marks add up to, once they have been read
+    skipped: set[object] = field(default_factory=set)  # the offers that the reader has passed over since it opened
     viewed: set[int] = field(default_factory=set)  # the images that this user has looked at
     pictures: dict[int, Picture] = field(default_factory=dict)  # the images that have been opened
     system: RiskSystem = ACR

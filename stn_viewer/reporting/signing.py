@@ -88,7 +88,7 @@ def _of_the_words(draft: Draft) -> Iterator[Check]:
                 text = f"{part.heading}: “{own}” says {other_levels[0]}, which none of the findings is."
                 yield Check(Weight.CONFIRM, text)
             elif own in part.outdated:
-                yield Check(Weight.REMARK, f"{part.heading}: the findings have changed since “{own}” was typed.")
+                yield Check(Weight.CONFIRM, f"{part.heading}: the findings have changed since “{own}” was typed.")
     for line in draft.omitted:
         yield Check(Weight.REMARK, f"This is suspicious, so it has been put back in the impression: “{line}”")
     empty = [part for part in draft.parts.values() if not part.text.strip()]

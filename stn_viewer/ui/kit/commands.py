@@ -11,6 +11,7 @@ from PySide6.QtWidgets import QAbstractSpinBox, QApplication, QLineEdit, QMainWi
 
 from engine.tirads import Feature, Location
 from stn_viewer.ui.kit.answer_keys import ACCEPT_KEYS, CHOICE_KEYS, FEATURE_TITLES, LOCATION_KEYS, answer_name
+from stn_viewer.ui.kit.prose import ProseGuard
 
 _MENUS = ("File", "Edit", "Study", "Finding", "Images", "View", "Report", "PACS", "Labels")
 _ENTER = ("Return", "Enter")
@@ -61,7 +62,9 @@ class CommandTable:
         commands: Sequence[Command],
         say: Callable[[str], object],
         why_answers_hidden: Callable[[], str] = str,
+        checkpoint: Callable[[], Callable[[], object]] = lambda: bool,
     ) -> None:
+        ProseGuard(window, say, checkpoint)
         self.commands = {command.id: command for command in commands}
         assert len(self.commands) == len(commands), "two commands have one id"
         self.actions: dict[str, QAction] = {}

@@ -108,7 +108,7 @@ class StatusBar(QStatusBar):
         session.saved.connect(self._show_saved)
         session.problem.connect(self._clear_activity)
         station.model.status_changed.connect(self._show_model)
-        station.ready.connect(self._show_reader)
+        station.studies_changed.connect(self._show_reader)  # which a change of name also announces
         self._show_reader()
         self._show_model()
 

@@ -13,7 +13,9 @@ _MOUSE = {
     "Drag inside": "Move it",
     "Drag an edge": "Resize it",
     "Ctrl drag": "Calipers",
-    "Wheel": "Zoom at the cursor",
+    "Wheel": "Page through images",
+    "Shift wheel": "Step through frames",
+    "Ctrl wheel": "Zoom at the cursor",
     "Shift drag": "Pan",
     "Right drag": "Brightness, contrast",
 }

@@ -4,7 +4,7 @@ from functools import partial
 
 from PySide6.QtWidgets import QGridLayout, QWidget
 
-from engine.tirads import Feature, volume_ml
+from engine.tirads import Feature, Location, volume_ml
 from engine.tirads.lymph_nodes import NODE_LEVELS, NodeFeature
 from engine.tirads.systems import Question
 from stn_viewer.reading.editor import Editor
@@ -16,6 +16,7 @@ from stn_viewer.ui.kit.feature_row import FeatureRow
 from stn_viewer.ui.kit.fields import Choice, Field, NoteBox
 from stn_viewer.ui.kit.widgets import Chip, button, column, label, row, sentence
 
+_SIDES = {Location.RIGHT: "right", Location.ISTHMUS: "midline", Location.LEFT: "left"}
 _VALUE_NAMES = {"sizes": "size", "transverse": "views", "longitudinal": "views", "location": "location", "note": "note"}
 
 
@@ -54,7 +55,7 @@ class FindingPanel(QWidget):
         suggestion, features = Editor(self._session).suggestion, self._session.finding.features
         for feature, feature_row in self.rows.items():
             feature_row.present(
-                features, suggestion and suggestion.features[feature], suggestion.labels if suggestion else ""
+                features, suggestion.features[feature] if suggestion else None, suggestion.labels if suggestion else ""
             )
 
     def _authors(self) -> str:
@@ -92,6 +93,7 @@ class PlacePanel(QWidget):
     def _refresh(self) -> None:
         finding, sizing = self._session.finding, self._session.sizing
         for place, chip in self.locations.items():
+            chip.setText((place.phrase if finding.kind in (Kind.NODULE, Kind.LOBE) else _SIDES[place]).capitalize())
             chip.present(place is finding.location)
             chip.setEnabled(finding.kind is not Kind.LOBE)
         self.confirm.setEnabled(bool(sizing and sizing.estimates))

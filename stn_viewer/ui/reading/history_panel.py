@@ -97,7 +97,7 @@ class HistoryPanel(QWidget):
         cases = column(label("Where the size thresholds may not apply", "section"), *self.cases.values(), spacing=2)
         self._of_nodule.setLayout(
             column(
-                *(label("Biopsies", "section"), self.biopsies, row(self.result, self.biopsy_day), advice, cases),
+                *(label("Biopsies", "section"), self.biopsies, self.result, self.biopsy_day, advice, cases),
                 *(label("By other systems", "section"), self.other_systems),
             )
         )
@@ -210,10 +210,11 @@ class HistoryPanel(QWidget):
 
     def _show_advice(self, study: OpenStudy, nodule: AssessedNodule) -> None:
         finding, plan = nodule.finding, nodule.plan
-        outdated = bool(finding.override) and finding.overridden not in ("", str(plan.by_rules))
+        outdated = nodule.decision_is_outdated
         reasons = [*(["The findings have changed since you decided."] if outdated else []), *plan.to_decide]
         self.to_decide.setText(" ".join(reasons))
         self.to_decide.setVisible(outdated or plan.undecided)
+        self.agree.setText(f"Agree: {advice_words(plan.by_rules)}")
         self.agree.setVisible((outdated or plan.undecided) and plan.by_rules is not None)
         own = {finding.override: advice_words(finding.override)} if finding.override else {}
         self.override.present(

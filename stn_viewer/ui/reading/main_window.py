@@ -51,7 +51,9 @@ class MainWindow(QMainWindow):
         self._lay_out()
         self.setStatusBar(status := StatusBar(session.station, session))
         self.banner = status.banner
-        self.commands = CommandTable(self, self._all_commands(), session.problem.emit, self._why_answers_hidden)
+        self.commands = CommandTable(
+            self, self._all_commands(), session.problem.emit, self._why_answers_hidden, session.checkpoint
+        )
         self.setAcceptDrops(True)
         self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
         self.setFocus()

@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QApplication, QFrame
 from engine.tirads.typed_sizes import sizes_text
 from stn_viewer.reading.finding import NODE_LEVEL, Finding, FindingView, Kind, Presence
 from stn_viewer.reading.history_editor import HistoryEditor
-from stn_viewer.reading.offers import Offers, stored_assembly
+from stn_viewer.reading.offers import Offers
 from stn_viewer.reading.proposals import Proposal
 from stn_viewer.reading.session import ReadingSession
 from stn_viewer.reading.study import OpenStudy, Visit
@@ -30,7 +30,7 @@ class OfferBar(QFrame):
     def __init__(self, session: ReadingSession, viewer: Viewer) -> None:
         super().__init__()
         self.setProperty("role", "card")
-        self._session, self._viewer, self.offers = session, viewer, Offers(session, partial(stored_assembly, session))
+        self._session, self._viewer, self.offers = session, viewer, Offers(session)
         self._choices: _Choices = {}
         self._views: tuple[FindingView, ...] = ()
         self.title, self.text, self.warning = (
@@ -45,12 +45,15 @@ class OfferBar(QFrame):
         layout.setStretchFactor(words, 1)
         self.offers.changed.connect(self._refresh)
         session.station.blind_changed.connect(self._refresh)
+        self.title.setMinimumWidth(1)  # it gives way on a narrow screen
         self.setMinimumHeight(_THUMBNAIL.height() + 10)
         self.hide()
 
     def commands(self) -> Iterator[Command]:
         def why_not() -> str:
-            return self._session.why_not_editable or ("" if self._choices else "Nothing is on offer.")
+            unread = self._session.study and self._session.study.assembly is None
+            nothing = "The scanner's marks have not been read yet." if unread else "Nothing is on offer."
+            return self._session.why_not_editable or ("" if self._choices else nothing)
 
         yield Command("offer.take", "Finding", "Take what is on offer", _KEYS[0], partial(self._choose, 0), why_not)
         yield Command(
@@ -63,6 +66,10 @@ class OfferBar(QFrame):
     def _show_image(self, place: int) -> None:
         self._viewer.show_image(*self._views[place].source)
 
+    def _show_once(self, view: FindingView) -> None:
+        self._viewer.show_image(*view.source)
+        self.offers.skip(view)
+
     def _refresh(self) -> None:
         if self.isHidden() and QApplication.mouseButtons() and self._viewer.underMouse():
             QTimer.singleShot(_RETRY_MS, self, self._refresh)  # appearing would move the image under a drag
@@ -73,20 +80,22 @@ class OfferBar(QFrame):
         if not (study and waiting):
             return
         offer, more = waiting[0], f", {len(waiting) - 1} MORE AFTER THIS" if len(waiting) > 1 else ""
-        skip = partial(self.offers.skip, offer)
         if isinstance(offer, Proposal):
             title, text, self._views = "FROM THE SCANNER'S MARKS", _proposal_words(study, offer), offer.views[:2]
             unchecked = [f"Unchecked: {', '.join(offer.unchecked)}."] if offer.unchecked else []
             warning = " ".join([*unchecked, *offer.conflicts])
-            self._choices = {"Take": partial(self.offers.take, offer), "Skip": skip}
+            self._choices = {"Take": partial(self.offers.take, offer), "Skip": partial(self.offers.skip, offer)}
         elif isinstance(offer, Visit):
-            title, text = "WHAT HAS BECOME OF IT?", visit_words(study, offer, hidden=self._session.hides(offer.signer))
+            title, text = (
+                "AN EARLIER FINDING TO ACCOUNT FOR",
+                visit_words(study, offer, hidden=self._session.hides(offer.signer)),
+            )
             mark = HistoryEditor(self._session).mark
             self._choices = {each.capitalize(): partial(mark, offer, each) for each in Presence}
         else:
             title, self._views = "NOT MEASURED", (offer,)
             text = f"The model sees a nodule on image {list(study.images).index(offer.image_id) + 1}."
-            self._choices = {"Show": lambda: (self._show_image(0), skip()), "Skip": skip}
+            self._choices = {"Show": partial(self._show_once, offer), "Skip": partial(self.offers.skip, offer)}
         self.title.setText(title + more)
         self.text.setText(text)
         self.warning.setText(warning)

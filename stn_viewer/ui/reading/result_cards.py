@@ -116,7 +116,9 @@ class ReaderCard(Card):
             facts = [f"{points[0]} so far"] if answered and points else [] if answered else ["No answers yet"]
             detail = assessment.reason if answered else ""
         described = caption(finding.features, finding.location) if answered else ""
-        self.fill(category and category.name, " · ".join(facts), detail, described, category.rank if category else 0)
+        self.fill(
+            category.name if category else None, " · ".join(facts), detail, described, category.rank if category else 0
+        )
         set_role(self.detail, "danger" if assessment.advice is Advice.CONFLICT else "heading" if category else "")
 
     def _show_signed(self, study: OpenStudy, finding: Finding) -> None:

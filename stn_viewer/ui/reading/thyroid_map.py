@@ -4,8 +4,9 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QMouseEvent, QPainter, QPaintEvent
 from PySide6.QtWidgets import QWidget
 
+from engine.assembly.records import Pole
 from stn_viewer.reading.editor import Editor
-from stn_viewer.reading.finding import Kind, Pole, Presence
+from stn_viewer.reading.finding import Kind, Presence
 from stn_viewer.reading.session import ReadingSession
 from stn_viewer.reporting import diagram
 from stn_viewer.ui.kit.theme import colour

@@ -4,7 +4,7 @@ import math
 from functools import partial
 
 from PySide6.QtCore import Qt, QTimer
-from PySide6.QtGui import QResizeEvent, QTextCursor, QTextDocument
+from PySide6.QtGui import QKeyEvent, QResizeEvent, QTextCursor, QTextDocument
 from PySide6.QtWidgets import QScrollArea, QWidget
 
 from stn_viewer.reporting.draft import Draft
@@ -20,6 +20,16 @@ _VEILED = "Blind mode hides the findings until you sign, since they quote a coll
 
 class GrowingBox(NoteBox):
     """As tall as its text, so that the tab has one scroll bar."""
+
+    starts_a_line = False  # the next character typed does
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        cursor = self.textCursor()
+        if self.starts_a_line and event.text().strip() and event.text().isprintable():  # noqa: SIM102
+            if cursor.atEnd() and not cursor.atBlockStart():
+                self.insertPlainText("\n")
+        self.starts_a_line = self.starts_a_line and event.key() == Qt.Key.Key_Shift
+        super().keyPressEvent(event)
 
     def fit(self) -> None:
         # A plain text box lays out only the lines that are on show.
@@ -68,6 +78,7 @@ class DraftEditor(QWidget):
         box = self.sections[key].box
         box.setFocus()
         box.moveCursor(QTextCursor.MoveOperation.End)
+        box.starts_a_line = True
 
     def present(self, draft: Draft | None) -> None:
         session, veiled = self._reporting.reading, self._reporting.is_veiled

@@ -59,7 +59,7 @@ class OldRecord:
 
     def _earlier(self, link: int | None) -> list[int]:
         chain: list[int] = []
-        while link in self.reads and link not in chain and not self.reads[link].removed:
+        while link is not None and link in self.reads and link not in chain and not self.reads[link].removed:
             chain.append(link)
             link = self.reads[link].prior_nodule_id
         return chain

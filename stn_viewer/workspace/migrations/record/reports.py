@@ -27,7 +27,7 @@ def convert(
         f"Scored by {signed['rules']}.{models if signed['models'] else ''}",
         "Research software, not a cleared medical device.",
     ]
-    sections = [*signed["sections"], {"heading": "Signed", "lines": signature}]
+    sections: list[Json] = [*signed["sections"], {"heading": "Signed", "lines": signature}]
     versions = []
     for count, (signer, moment, words) in enumerate([(signed["reader"], signed_at, ""), *addenda]):
         header = [*(["SYNTHETIC PHANTOM, NOT A PATIENT"] if signed["synthetic"] else []), *signed["patient"]]
