@@ -53,8 +53,8 @@ def deidentify(frame: Frame, nodules: Sequence[Box] = (), redactions: Sequence[B
     pixels = frame.rgb
     for look, (zoom, gamma) in enumerate(_LOOKS):
         writing, doubtful = _look(pixels, window, zoom, gamma)
-        # The detector sees only scraps of upright writing, so a scrap is worth a look at the image on its side.
-        if any(_is_upright(box) and kept[box.slices].any() for box in writing + doubtful):
+        # The detector sees at most scraps of upright writing, so the image is also searched on its side.
+        if not look or any(_is_upright(box) and kept[box.slices].any() for box in writing + doubtful):
             more_writing, more_doubtful = _look_turned(pixels, window, zoom, gamma)
             writing, doubtful = writing + more_writing, doubtful + more_doubtful
         writing = [box for box in writing if kept[box.slices].any()]
