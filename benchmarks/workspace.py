@@ -22,7 +22,7 @@ from engine.data.phantom.nodule import random_nodule
 from engine.data.sample import Dataset
 from stn_viewer.labelling.case import Lane
 from stn_viewer.labelling.labels import Kind, Stage, Verdict
-from stn_viewer.labelling.store.intake import LabelIntake
+from stn_viewer.labelling.store.intake import ImportedLabels, LabelIntake
 from stn_viewer.labelling.store.queue import LabelQueue
 from stn_viewer.labelling.store.votes import VoteStore
 from stn_viewer.studies import worklist
@@ -39,7 +39,7 @@ _SYLLABLES = [first + second for first in "bdfghklmnprstvz" for second in "aeiou
 def fill(workspace: Workspace, nodules: int) -> None:
     """One real import, and copies of its rows."""
     samples = write_phantoms(workspace.home / "phantom", [random_nodule(1)])
-    LabelIntake(workspace).add(Dataset(samples, "phantom"), "table")
+    LabelIntake(workspace).add(Dataset(samples, "phantom"), samples, "table", ImportedLabels())
     chance, numbers = random.Random(0), range(2, nodules + 1)
     with workspace.transaction(writing=True) as session:
 

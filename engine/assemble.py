@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import re
 import sys
 from collections import Counter
 from collections.abc import Sequence
@@ -18,6 +17,7 @@ from engine.assembly.report import open_report
 from engine.assembly.text.labels import Words
 from engine.assets import starter_folder
 from engine.errors import UserError
+from engine.files import natural
 from engine.imaging.formats.files import open_scan
 from engine.imaging.scan import Identity, NoImage
 from engine.progress import progress
@@ -95,7 +95,7 @@ def _files(paths: Sequence[Path]) -> dict[str, Path]:
         if not path.is_dir():
             named.setdefault(path, str(path))
             continue
-        for file in sorted(path.rglob("*"), key=_natural_order):
+        for file in sorted(path.rglob("*"), key=lambda each: natural(str(each))):
             inside = file.relative_to(path)
             hidden = any(part.startswith(".") for part in inside.parts)
             if file.is_file() and not hidden and file.suffix.lower() not in _NOT_IMAGES:
@@ -104,10 +104,6 @@ def _files(paths: Sequence[Path]) -> dict[str, Path]:
         raise UserError(f"there are {len(named)} files; the limit is {_MOST_FILES}")
     uses = Counter(named.values())
     return {name if uses[name] == 1 else str(file): file for file, name in named.items()}
-
-
-def _natural_order(path: Path) -> str:
-    return re.sub(r"\d+", lambda digits: digits[0].zfill(12), str(path))
 
 
 def _finder(model: Path) -> FindNodules | None:

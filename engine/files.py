@@ -1,7 +1,8 @@
-"""Hashing files and values, and writing a file whole."""
+"""Hashing files and values, ordering names, and writing a file whole."""
 
 import hashlib
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -45,3 +46,8 @@ def publish(finished: Path, target: Path) -> None:
         target.rmdir()  # which Windows's rename will not do
     finished.replace(target)
     sync(target.parent)
+
+
+def natural(name: str) -> str:
+    """Sorts 2 before 10."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(12), name.casefold())

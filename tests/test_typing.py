@@ -58,7 +58,7 @@ def test_lobe_sizes_and_words_on_the_report_tab_are_not_answers(reader):
     reader.type("16 x 14 x 43")
     reader.click(lobes[Location.RIGHT])
     reader.press("Return")
-    reader.type("see below")
+    reader.type("see")
     read = reader.session.read
     assert tenths(read.findings[lobe_key(read, Location.LEFT)]) == [160, 140, 430]
     assert nodules(reader) == before

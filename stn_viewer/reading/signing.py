@@ -69,7 +69,7 @@ def _about_the_study(study: OpenStudy) -> Iterator[str]:
     for visit in study.awaited:
         yield f"{study.title(visit.finding)} of {visit.day} is not yet marked as seen, not seen or removed."
     if study.day is None and (study.visits or any(each.outside_scans for each in study.read.findings.values())):
-        yield "The study has no date, so it cannot be compared with the patient's other scans. Give it one with Study > Change the patient or date."
+        yield "The study has no date to compare other scans with. Give it one: Study > Change the patient or date."
 
 
 def _left_on_offer(study: OpenStudy) -> Iterator[Check]:

@@ -3,7 +3,6 @@
 import hashlib
 import io
 import os
-import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -12,7 +11,7 @@ from pathlib import Path
 from PIL import Image
 
 from engine.errors import UserError
-from engine.files import sync
+from engine.files import natural, sync
 from engine.imaging.scan import Scan
 from stn_viewer.workspace.archive import MOST_BYTES, Archive, copy_hashing
 
@@ -35,11 +34,6 @@ class Arrival:
 def readable(name: str) -> str:
     """A file's name as text, even where its bytes are not."""
     return os.fsencode(name).decode(errors="replace")
-
-
-def natural(name: str) -> str:
-    """Sorts 2 before 10."""
-    return re.sub(r"\d+", lambda digits: digits[0].zfill(12), name.casefold())
 
 
 @contextmanager
