@@ -24,7 +24,7 @@ def modules_in_use(release: Release) -> set[str]:
     sources = [file for ours in ("engine", "stn_viewer") for file in (release.packages / ours).rglob("*.py")]
     nodes = [node for file in sources for node in ast.walk(ast.parse(file.read_bytes()))]
     imports = {ast.unparse(node) for node in nodes if isinstance(node, ast.Import | ast.ImportFrom)}
-    large = sorted(line for line in imports if line.split()[1].startswith(("PySide6", "scipy")))
+    large = sorted(line for line in imports if line.split()[1].startswith(("PySide6", "pyqtgraph", "scipy")))
     script = ["import sys", "sys.path[0] = sys.argv[1]", *large, "print(*sys.modules)"]
     return set(run(sys.executable, "-B", "-c", "\n".join(script), release.packages).split())
 

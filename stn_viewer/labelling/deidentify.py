@@ -167,9 +167,3 @@ def in_square_pixels(frame: Frame, pixels: Pixels) -> Pixels:
 def blanked(frame: Frame) -> Pixels:
     """The scan area in square pixels, for telling that two images are one. Writing may remain: never export it."""
     return in_square_pixels(frame, frame.rgb * frame.area[..., None])
-
-
-def box_on_blanked(frame: Frame, box: Box) -> Box:
-    """Where a box lies once the frame is in square pixels."""
-    across, down = _stretch(frame)
-    return Box.around([(box.x0 * across, box.y0 * down), (box.x1 * across, box.y1 * down)])

@@ -12,8 +12,8 @@ from pathlib import Path, PurePosixPath
 from typing import IO
 
 from engine.errors import UserError, first_line, located
+from engine.files import natural
 from engine.imaging.formats.files import has_dicom_signature
-from stn_viewer.studies.staging import natural
 from stn_viewer.workspace.archive import MOST_BYTES
 
 MOST_FILES = 20_000
