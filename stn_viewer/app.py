@@ -34,6 +34,8 @@ def _launch() -> None:
     if sys.platform == "linux" and not any(map(os.getenv, ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"))):
         raise UserError("there is no screen to open a window on: DISPLAY is not set")
     gc.disable()  # start-up makes many objects and no garbage
+    # pydicom imports it where it can, for downloads that the app never makes. That would delay the first image.
+    sys.modules["requests"] = None  # type: ignore[assignment]
     try:
         from PySide6.QtWidgets import QApplication
     except ImportError as error:
@@ -48,6 +50,7 @@ def _launch() -> None:
     from stn_viewer.workstation import Workstation
 
     def open_workspace() -> "Workspace":
+        sys.modules.pop("requests", None)  # DICOMweb needs it
         from stn_viewer.workspace.workspace import Workspace
 
         return opened.enter_context(closing(Workspace(home)))

@@ -4,14 +4,9 @@ from sessions import User
 
 from engine.tirads import Location
 from stn_viewer.reading.finding import NODE_LEVEL, Kind, Presence
-from stn_viewer.reporting.session import ReportSession
 
 
 class Reporter(User):
-    def __init__(self, workspace):
-        super().__init__(workspace)
-        self.reporting = ReportSession(self.session)
-
     def words(self, key="impression"):
         return self.reporting.draft.parts[key].text
 

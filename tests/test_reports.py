@@ -180,13 +180,13 @@ def test_a_nodule_cannot_be_signed_in_a_lobe_that_was_removed(user):
 def test_the_readers_words_survive_an_edit_and_are_pointed_out(user):
     user.read_nodule(TR4)
     user.append("impression", "The patient prefers to wait.")
-    assert not [each for each in user.reporting.review().remarks if "changed" in each]
+    assert not [each for each in user.reporting.review().to_confirm if "changed" in each]
     user.editor.choose(Feature.FOCI, "punctate")
     assert user.words().endswith("(TR5). Ultrasound-guided FNA is recommended. The patient prefers to wait.")
     user.append("impression", "Phoned through.")
-    assert [each for each in user.reporting.review().remarks if "“The patient prefers to wait.”" in each]
+    assert [each for each in user.reporting.review().to_confirm if "“The patient prefers to wait.”" in each]
     user.reporting.keep_words("impression")
-    assert not [each for each in user.reporting.review().remarks if "changed" in each]
+    assert not [each for each in user.reporting.review().to_confirm if "changed" in each]
     user.reporting.reset_section("impression")
     assert user.words().endswith("recommended.")
 

@@ -55,6 +55,7 @@ class ReadingStore:
     def last_edited(self) -> tuple[int, bool] | None:
         """The study that this user changed last, and whether that was a second read."""
         query = select(ReadRow).join(ChangeRow).where(ChangeRow.reader_id == self._workspace.user.user_id)
+        query = query.join(StudyRow).where(StudyRow.purpose == Purpose.READING.value)
         with self._workspace.transaction() as session:
             row = session.scalar(query.order_by(ChangeRow.id.desc()).limit(1))
             return (row.study_id, row.second_reader_id is not None) if row else None
