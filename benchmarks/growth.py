@@ -11,10 +11,10 @@ from timing import milliseconds, python
 from engine.data.phantom.files import write_phantoms
 from engine.data.phantom.nodule import random_nodule
 from engine.data.sample import Sample
-from stn_viewer.reading.editor import Editor
 from stn_viewer.reading.finding import Finding, FindingView
-from stn_viewer.reading.measurer import Measurer
-from stn_viewer.reading.session import Place, ReadingSession
+from stn_viewer.reading.sessions.editor import Editor
+from stn_viewer.reading.sessions.measurer import Measurer
+from stn_viewer.reading.sessions.reading import Place, ReadingSession
 from stn_viewer.reporting.session import ReportSession
 from stn_viewer.studies.intake import Intake
 from stn_viewer.tasks import QueueLoop

@@ -14,7 +14,7 @@ from PySide6.QtCore import QEventLoop, Qt, QTimer
 from PySide6.QtWidgets import QApplication
 
 from engine.assets import starter_folder
-from stn_viewer.reading.session import ReadingSession
+from stn_viewer.reading.sessions.reading import ReadingSession
 from stn_viewer.ui.kit.loop import QtLoop
 from stn_viewer.ui.kit.theme import apply_theme
 from stn_viewer.ui.reading.main_window import MainWindow

@@ -20,8 +20,8 @@ from PySide6.QtWidgets import QApplication
 from scripted_read import Patients, steps
 
 from stn_viewer.reading.read import Read
-from stn_viewer.reading.session import ReadingSession
-from stn_viewer.reading.store import ReadingStore
+from stn_viewer.reading.sessions.reading import ReadingSession
+from stn_viewer.reading.store.reads import ReadingStore
 from stn_viewer.ui.kit.loop import QtLoop
 from stn_viewer.ui.reading.main_window import MainWindow
 from stn_viewer.workspace.folders import SCRATCH_PREFIX

@@ -19,8 +19,8 @@ from engine.data.phantom.files import write_phantoms
 from engine.data.phantom.nodule import random_nodule
 from engine.data.sample import View
 from engine.imaging.geometry import Box, Plane
-from stn_viewer.reading.measurer import Measurer
-from stn_viewer.reading.session import ReadingSession
+from stn_viewer.reading.sessions.measurer import Measurer
+from stn_viewer.reading.sessions.reading import ReadingSession
 from stn_viewer.ui.reading.main_window import MainWindow
 
 MOVES = 30

@@ -15,7 +15,7 @@ from pynetdicom import AE, build_context
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from scanner_study import made_up_study  # type: ignore[import-not-found, unused-ignore]
 
-from stn_viewer.reading.store import ReadingStore
+from stn_viewer.reading.store.reads import ReadingStore
 from stn_viewer.studies.prepared import load_prepared
 from stn_viewer.workspace.layout import RECEIVER_FILE
 from stn_viewer.workspace.workspace import Workspace

@@ -16,8 +16,8 @@ from engine.data.sample import View
 from engine.imaging.geometry import Plane
 from engine.tirads import Feature, Location
 from stn_viewer.reading.box_editing import Grip
-from stn_viewer.reading.editor import Editor
-from stn_viewer.reading.measurer import Measurer
+from stn_viewer.reading.sessions.editor import Editor
+from stn_viewer.reading.sessions.measurer import Measurer
 from stn_viewer.ui.reading.main_window import MainWindow
 
 ANSWERS = dict(zip(Feature, ("solid", "hypoechoic", "wider_than_tall", "smooth", "macro"), strict=True))

@@ -40,7 +40,7 @@ def _launch() -> None:
         from PySide6.QtWidgets import QApplication
     except ImportError as error:
         raise UserError(f"Qt cannot start ({error}); `python installer/run.py setup` names what to install") from None
-    from stn_viewer.reading.session import ReadingSession
+    from stn_viewer.reading.sessions.reading import ReadingSession
     from stn_viewer.ui.kit.dialogs import keep_dialog_settings_in
     from stn_viewer.ui.kit.loop import QtLoop
     from stn_viewer.ui.kit.theme import apply_theme

@@ -16,7 +16,7 @@ from engine.tirads import Findings, Location, Size
 from stn_viewer.reading.finding import NODE_FEATURES, NODE_LEVEL, Finding, FindingView, Kind, Presence
 from stn_viewer.reading.neck import Neck, Words
 from stn_viewer.reading.read import Read
-from stn_viewer.reading.store import ReadingStore
+from stn_viewer.reading.store.reads import ReadingStore
 from stn_viewer.reading.study import OpenStudy
 from stn_viewer.reporting.draft import compose
 from stn_viewer.reporting.settings import ReportSettings

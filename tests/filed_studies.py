@@ -8,7 +8,7 @@ from pydicom import Dataset, uid
 from pydicom.dataset import FileMetaDataset
 
 from stn_viewer.reading.signing import Weight, checks
-from stn_viewer.reading.store import ReadingStore
+from stn_viewer.reading.store.reads import ReadingStore
 from stn_viewer.studies import worklist
 from stn_viewer.studies.intake import Delivery, Intake
 from stn_viewer.studies.notices import notices_of

@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QApplication, QDialog, QScrollArea
 from support import wait
 
 from engine.imaging.geometry import Box
-from stn_viewer.reading.session import ReadingSession
+from stn_viewer.reading.sessions.reading import ReadingSession
 from stn_viewer.ui.kit.dialogs import QuestionSheet, keep_dialog_settings_in
 from stn_viewer.ui.kit.loop import QtLoop
 from stn_viewer.ui.kit.theme import apply_theme

@@ -4,11 +4,11 @@ from support import altered_dicom
 
 from engine.imaging.geometry import Box, Plane
 from engine.tirads import Feature, Location
-from stn_viewer.reading.editor import Editor
 from stn_viewer.reading.finding import FindingView
-from stn_viewer.reading.history_editor import HistoryEditor
-from stn_viewer.reading.measurer import Measurer
-from stn_viewer.reading.session import Place, ReadingSession
+from stn_viewer.reading.sessions.editor import Editor
+from stn_viewer.reading.sessions.history_editor import HistoryEditor
+from stn_viewer.reading.sessions.measurer import Measurer
+from stn_viewer.reading.sessions.reading import Place, ReadingSession
 from stn_viewer.reporting.session import ReportSession
 from stn_viewer.studies.intake import Intake
 from stn_viewer.tasks import QueueLoop

@@ -21,7 +21,7 @@ from engine.inference.suggestion import Suggestion
 from engine.tirads import Feature, Location
 from stn_viewer.reading.finding import Kind
 from stn_viewer.reading.measurement import Caliper
-from stn_viewer.reading.measurer import Measurer
+from stn_viewer.reading.sessions.measurer import Measurer
 from stn_viewer.reading.signing import Weight, checks
 from stn_viewer.studies.intake import Intake
 from stn_viewer.studies.prepared import Prepared, keep_prepared, unprepared_studies

@@ -20,7 +20,7 @@ from stn_viewer import admin
 from stn_viewer.labelling.models.registry import ModelRegistry
 from stn_viewer.labelling.store.label_set import LabelSet
 from stn_viewer.reading.neck import Neck
-from stn_viewer.reading.store import ReadingStore
+from stn_viewer.reading.store.reads import ReadingStore
 from stn_viewer.studies.intake import Intake
 from stn_viewer.workspace import backup
 from stn_viewer.workspace.folders import SCRATCH_PREFIX

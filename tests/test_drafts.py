@@ -17,7 +17,7 @@ from stn_viewer.reading.finding import NODE_FEATURES, Finding, Kind, Presence
 from stn_viewer.reading.measurement import Axis, Measurement, SizeSource
 from stn_viewer.reading.neck import Neck
 from stn_viewer.reading.read import Read
-from stn_viewer.reading.store import ReadingStore
+from stn_viewer.reading.store.reads import ReadingStore
 from stn_viewer.reading.study import OpenStudy, RecordedBiopsy, Visit
 from stn_viewer.reporting.draft import compose
 from stn_viewer.reporting.report import report_of

@@ -25,7 +25,7 @@ from engine.errors import UserError
 from engine.imaging.formats.files import open_scan
 from engine.imaging.scan import Identity
 from stn_viewer.reading.finding import Finding, FindingView
-from stn_viewer.reading.store import ReadingStore
+from stn_viewer.reading.store.reads import ReadingStore
 from stn_viewer.studies import filing
 from stn_viewer.studies.headers import fill_in_details
 from stn_viewer.studies.intake import Intake

@@ -17,8 +17,8 @@ from engine.tirads import Advice, Feature, Location, Size
 from engine.tirads.cytology import Bethesda
 from engine.tirads.systems import ACR, SYSTEMS
 from stn_viewer.reading.finding import NODE_LEVEL, Kind, Presence
+from stn_viewer.reading.sessions.typed_history import possible_dates, typed_scan
 from stn_viewer.reading.signing import Weight, blockers, checks
-from stn_viewer.reading.typed_history import possible_dates, typed_scan
 from stn_viewer.studies.intake import Intake
 from stn_viewer.studies.records import Status
 from stn_viewer.workspace import people

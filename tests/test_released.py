@@ -15,7 +15,7 @@ from engine.errors import UserError
 from engine.tirads import Location
 from engine.tirads.cytology import Bethesda
 from stn_viewer.reading.finding import Kind
-from stn_viewer.reading.store import ReadingStore
+from stn_viewer.reading.store.reads import ReadingStore
 from stn_viewer.studies import worklist
 from stn_viewer.studies.records import Status
 from stn_viewer.workspace import database, schema

@@ -18,7 +18,7 @@ from engine.assembly.records import Axis
 from engine.assets import starter_folder
 from engine.errors import UserError
 from engine.tirads import Feature
-from stn_viewer.reading.offers import Offers
+from stn_viewer.reading.sessions.offers import Offers
 from stn_viewer.reporting.outbox import Outbox
 from stn_viewer.reporting.ris.settings import RisSettings, save_ris_settings
 from stn_viewer.studies.pacs.client import FoundStudy, connect

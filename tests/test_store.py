@@ -17,7 +17,7 @@ from engine.imaging.formats.files import open_scan
 from engine.imaging.geometry import Plane
 from engine.tirads import Advice, Feature, Location
 from stn_viewer.reading.measurement import Caliper
-from stn_viewer.reading.store import ReadingStore
+from stn_viewer.reading.store.reads import ReadingStore
 from stn_viewer.studies import worklist
 from stn_viewer.studies.intake import Intake
 from stn_viewer.studies.records import Status

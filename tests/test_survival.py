@@ -27,7 +27,7 @@ from test_store import listed
 from engine.assets import starter_folder
 from engine.data.table import read_table
 from stn_viewer.labelling.models.registry import ModelRegistry
-from stn_viewer.reading.store import ReadingStore
+from stn_viewer.reading.store.reads import ReadingStore
 from stn_viewer.studies.intake import Intake
 from stn_viewer.workspace.archive import archived_files
 from stn_viewer.workspace.backup import back_up

@@ -15,8 +15,8 @@ from support import altered_dicom, images
 
 from engine.imaging.geometry import Box, Plane
 from engine.tirads import Findings, Location, Size
-from stn_viewer.reading.editor import lobe_key
 from stn_viewer.reading.finding import Kind
+from stn_viewer.reading.sessions.editor import lobe_key
 from stn_viewer.ui.reading.main_window import FEATURES_TAB
 from stn_viewer.workspace.layout import DATABASE_FILE
 

@@ -10,7 +10,7 @@ from psygnal import Signal
 from engine.errors import Problems, UserError
 from engine.inference import protocol
 from engine.tirads import caption, score
-from stn_viewer.reading.session import ReadingSession
+from stn_viewer.reading.sessions.reading import ReadingSession
 from stn_viewer.tasks import Task, Worker
 
 if TYPE_CHECKING:  # the window shows before SQLAlchemy has been imported

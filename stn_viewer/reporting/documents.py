@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 
 from engine.errors import UserError
 from engine.files import sha256
-from stn_viewer.reading.rows import load_version
+from stn_viewer.reading.store.rows import load_version
 from stn_viewer.reporting.report import ReportedLesion, ReportedView, SignedReport, report_of
 from stn_viewer.studies.records import ImageEntry, Picture
 from stn_viewer.workspace.archive import Archive

@@ -9,7 +9,7 @@ from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
 from engine.errors import UserError
-from stn_viewer.reading.rows import load_version
+from stn_viewer.reading.store.rows import load_version
 from stn_viewer.reporting.ris.settings import load_ris_settings
 from stn_viewer.studies.pacs.settings import load_settings
 from stn_viewer.studies.patients import identity_of

@@ -11,11 +11,11 @@ from psygnal import Signal
 from engine.errors import UserError
 from engine.tirads import Location
 from engine.tirads.systems import SYSTEMS
-from stn_viewer.reading.editor import lobe_key
 from stn_viewer.reading.finding import Kind, Presence
 from stn_viewer.reading.neck import MOST_CHARACTERS, Words
 from stn_viewer.reading.read import Read
-from stn_viewer.reading.session import ReadingSession
+from stn_viewer.reading.sessions.editor import lobe_key
+from stn_viewer.reading.sessions.reading import ReadingSession
 from stn_viewer.reading.signing import Check, Weight
 from stn_viewer.reading.study import OpenStudy
 from stn_viewer.reporting.draft import Draft, compose

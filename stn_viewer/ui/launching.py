@@ -9,7 +9,7 @@ from PySide6.QtCore import QTimer
 from engine.imaging.formats.files import open_scan
 from engine.imaging.geometry import Plane
 from engine.imaging.scan import check_one_nodule
-from stn_viewer.reading.session import Place
+from stn_viewer.reading.sessions.reading import Place
 from stn_viewer.studies.planes import assign_planes
 from stn_viewer.studies.records import Picture
 from stn_viewer.studies.staging import readable

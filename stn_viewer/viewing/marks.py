@@ -12,7 +12,7 @@ from stn_viewer.model.finder_client import Inquiry
 from stn_viewer.reading.finding import Finding, Kind
 from stn_viewer.reading.measurement import ACROSS, DOWN, Axis, Source
 from stn_viewer.reading.outline_calipers import Line, calipers_for
-from stn_viewer.reading.session import ReadingSession
+from stn_viewer.reading.sessions.reading import ReadingSession
 from stn_viewer.reading.study import OpenStudy
 from stn_viewer.studies.records import Picture
 

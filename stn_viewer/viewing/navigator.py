@@ -9,10 +9,10 @@ from psygnal import Signal
 from engine.imaging.geometry import Plane
 from stn_viewer.reading.finding import Finding
 from stn_viewer.reading.measurement import Source
-from stn_viewer.reading.measurer import Measurer
 from stn_viewer.reading.outline_calipers import Line
 from stn_viewer.reading.read import Patch
-from stn_viewer.reading.session import ReadingSession
+from stn_viewer.reading.sessions.measurer import Measurer
+from stn_viewer.reading.sessions.reading import ReadingSession
 from stn_viewer.studies.records import ImageEntry, Picture
 from stn_viewer.tasks import Task
 from stn_viewer.viewing.frames import FrameCache

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from engine.imaging.geometry import Plane
 from stn_viewer.reading.finding import Finding
 from stn_viewer.reading.measurement import Calibration, Source
-from stn_viewer.reading.session import ReadingSession
+from stn_viewer.reading.sessions.reading import ReadingSession
 from stn_viewer.reading.study import Visit
 from stn_viewer.studies.records import ImageEntry, StudySummary
 

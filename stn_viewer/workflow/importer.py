@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 from psygnal import Signal
 
 from engine.imaging.geometry import Plane
-from stn_viewer.reading.measurer import Measurer
-from stn_viewer.reading.session import Place, ReadingSession
+from stn_viewer.reading.sessions.measurer import Measurer
+from stn_viewer.reading.sessions.reading import Place, ReadingSession
 from stn_viewer.studies.records import CarryOn, ImageEntry, Imported, Picture
 from stn_viewer.studies.unpacking import are_views, is_collection, is_table
 from stn_viewer.tasks import Worker

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, TypeVar
 from psygnal import Signal
 
 from engine.imaging.scan import Identity
-from stn_viewer.reading.session import ReadingSession
+from stn_viewer.reading.sessions.reading import ReadingSession
 from stn_viewer.studies.records import SIGNED, Notice, Patient, StudySummary
 from stn_viewer.tasks import Task
 from stn_viewer.workspace.users import Permission

@@ -9,7 +9,7 @@ from weakref import WeakSet
 
 from engine.errors import UserError
 from engine.imaging.scan import Identity
-from stn_viewer.reading.session import ReadingSession
+from stn_viewer.reading.sessions.reading import ReadingSession
 from stn_viewer.reporting.ris.settings import RisSettings, load_ris_settings, save_ris_settings
 from stn_viewer.studies.pacs.settings import PacsSettings, Unreachable, load_settings, save_settings
 from stn_viewer.studies.records import CarryOn, Imported

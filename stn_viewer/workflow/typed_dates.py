@@ -3,7 +3,7 @@
 from datetime import date
 
 from engine.errors import UserError
-from stn_viewer.reading.typed_history import possible_dates
+from stn_viewer.reading.sessions.typed_history import possible_dates
 
 _EARLIEST_YEAR = 1880  # it may be a birth date
 

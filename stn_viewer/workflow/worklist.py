@@ -5,7 +5,7 @@ from functools import partial
 
 from psygnal import Signal
 
-from stn_viewer.reading.session import ReadingSession
+from stn_viewer.reading.sessions.reading import ReadingSession
 from stn_viewer.studies.records import Listing, Status, WorklistEntry
 from stn_viewer.tasks import Task
 

@@ -13,8 +13,8 @@ from engine.data.outcome import Outcome, outcome_of_bethesda
 from engine.tirads import Advice
 from engine.tirads.cytology import Bethesda, Biopsy, in_order
 from stn_viewer.labelling.case import Case
-from stn_viewer.reading import rows
 from stn_viewer.reading.finding import Finding
+from stn_viewer.reading.store import rows
 from stn_viewer.reporting.report import SignedReport
 from stn_viewer.workspace.tables.labelling import CaseRow
 from stn_viewer.workspace.tables.reading import BiopsyRow, ReadRow

@@ -12,7 +12,7 @@ from stn_viewer.labelling.store import cases
 from stn_viewer.labelling.store.label_set import LabelSet, in_batches
 from stn_viewer.reading import finding as findings
 from stn_viewer.reading.assessment import confirmed_size
-from stn_viewer.reading.rows import load_version
+from stn_viewer.reading.store.rows import load_version
 from stn_viewer.reading.study import Version
 from stn_viewer.studies.filing import load_images
 from stn_viewer.studies.records import Purpose

@@ -7,10 +7,10 @@ from PySide6.QtWidgets import QLineEdit, QWidget
 
 from engine.errors import UserError
 from engine.tirads import Location
-from stn_viewer.reading.editor import Editor
 from stn_viewer.reading.finding import Kind, Presence
-from stn_viewer.reading.measurer import Measurer
-from stn_viewer.reading.session import ReadingSession
+from stn_viewer.reading.sessions.editor import Editor
+from stn_viewer.reading.sessions.measurer import Measurer
+from stn_viewer.reading.sessions.reading import ReadingSession
 from stn_viewer.ui.kit.commands import Command, answer_commands
 from stn_viewer.ui.kit.dialogs import Sheet
 from stn_viewer.ui.kit.widgets import label, sentence

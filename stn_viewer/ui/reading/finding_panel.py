@@ -7,10 +7,10 @@ from PySide6.QtWidgets import QGridLayout, QWidget
 from engine.tirads import Feature, Location, volume_ml
 from engine.tirads.lymph_nodes import NODE_LEVELS, NodeFeature
 from engine.tirads.systems import Question
-from stn_viewer.reading.editor import Editor
 from stn_viewer.reading.finding import NODE_FEATURES, NODE_LEVEL, Finding, Kind, Presence
-from stn_viewer.reading.measurer import Measurer
-from stn_viewer.reading.session import ReadingSession
+from stn_viewer.reading.sessions.editor import Editor
+from stn_viewer.reading.sessions.measurer import Measurer
+from stn_viewer.reading.sessions.reading import ReadingSession
 from stn_viewer.ui.kit.answer_keys import LOCATION_KEYS
 from stn_viewer.ui.kit.feature_row import FeatureRow
 from stn_viewer.ui.kit.fields import Choice, Field, NoteBox

@@ -13,10 +13,10 @@ from engine.tirads.special_cases import SpecialCase
 from engine.tirads.systems import SYSTEMS, YES
 from engine.tirads.typed_sizes import sizes_text
 from stn_viewer.reading.assessment import AssessedNodule, earlier_scans
-from stn_viewer.reading.editor import Editor
 from stn_viewer.reading.finding import Finding, Kind
-from stn_viewer.reading.history_editor import HistoryEditor
-from stn_viewer.reading.session import ReadingSession
+from stn_viewer.reading.sessions.editor import Editor
+from stn_viewer.reading.sessions.history_editor import HistoryEditor
+from stn_viewer.reading.sessions.reading import ReadingSession
 from stn_viewer.reading.study import OpenStudy, RecordedBiopsy
 from stn_viewer.ui.kit.fields import Choice, Field
 from stn_viewer.ui.kit.widgets import button, column, label, row

@@ -7,7 +7,7 @@ from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import QFrame, QMainWindow, QStackedWidget, QTabWidget, QWidget
 
 from stn_viewer.reading.read import Patch
-from stn_viewer.reading.session import ReadingSession
+from stn_viewer.reading.sessions.reading import ReadingSession
 from stn_viewer.ui.kit import dialogs
 from stn_viewer.ui.kit.commands import Command, CommandTable
 from stn_viewer.ui.kit.messages import StatusBar

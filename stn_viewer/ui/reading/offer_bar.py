@@ -9,10 +9,10 @@ from PySide6.QtWidgets import QApplication, QFrame
 
 from engine.tirads.typed_sizes import sizes_text
 from stn_viewer.reading.finding import NODE_LEVEL, Finding, FindingView, Kind, Presence
-from stn_viewer.reading.history_editor import HistoryEditor
-from stn_viewer.reading.offers import Offers
 from stn_viewer.reading.proposals import Proposal
-from stn_viewer.reading.session import ReadingSession
+from stn_viewer.reading.sessions.history_editor import HistoryEditor
+from stn_viewer.reading.sessions.offers import Offers
+from stn_viewer.reading.sessions.reading import ReadingSession
 from stn_viewer.reading.study import OpenStudy, Visit
 from stn_viewer.ui.kit.commands import Command
 from stn_viewer.ui.kit.theme import colour

@@ -6,9 +6,9 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QMenu, QTabBar, QWidget
 
 from engine.tirads import Location
-from stn_viewer.reading.editor import Editor
 from stn_viewer.reading.finding import Finding, Kind, Presence
-from stn_viewer.reading.session import ReadingSession
+from stn_viewer.reading.sessions.editor import Editor
+from stn_viewer.reading.sessions.reading import ReadingSession
 from stn_viewer.reading.study import OpenStudy
 from stn_viewer.studies.records import Status, display_name
 from stn_viewer.ui.kit.widgets import ElidedLabel, button, column, label, row, set_role

@@ -8,9 +8,9 @@ from PySide6.QtWidgets import QFrame, QProgressBar, QSizePolicy
 from engine.inference.suggestion import Suggestion
 from engine.tirads import Advice, caption
 from stn_viewer.reading.assessment import AssessedNodule, suspicion_of
-from stn_viewer.reading.editor import Editor
 from stn_viewer.reading.finding import Finding, Kind, Presence
-from stn_viewer.reading.session import ReadingSession
+from stn_viewer.reading.sessions.editor import Editor
+from stn_viewer.reading.sessions.reading import ReadingSession
 from stn_viewer.reading.study import OpenStudy
 from stn_viewer.reading.trust import LEAST_KAPPA, LEAST_PROBABILITY, pivotal_doubt, risk_text
 from stn_viewer.reporting.report import report_of

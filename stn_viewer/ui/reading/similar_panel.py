@@ -6,7 +6,7 @@ from PySide6.QtGui import QHideEvent, QPixmap, QShowEvent
 from PySide6.QtWidgets import QWidget
 
 from stn_viewer.labelling.similar import MOST_SHOWN, Likeness, SimilarNodules
-from stn_viewer.reading.session import ReadingSession
+from stn_viewer.reading.sessions.reading import ReadingSession
 from stn_viewer.reporting.qt_images import as_qimage
 from stn_viewer.ui.kit.widgets import column, label, row
 

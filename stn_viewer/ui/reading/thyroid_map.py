@@ -5,9 +5,9 @@ from PySide6.QtGui import QMouseEvent, QPainter, QPaintEvent
 from PySide6.QtWidgets import QWidget
 
 from engine.assembly.records import Pole
-from stn_viewer.reading.editor import Editor
 from stn_viewer.reading.finding import Kind, Presence
-from stn_viewer.reading.session import ReadingSession
+from stn_viewer.reading.sessions.editor import Editor
+from stn_viewer.reading.sessions.reading import ReadingSession
 from stn_viewer.reporting import diagram
 from stn_viewer.ui.kit.theme import colour
 

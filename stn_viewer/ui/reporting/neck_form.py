@@ -6,9 +6,9 @@ from PySide6.QtWidgets import QGridLayout, QWidget
 
 from engine.tirads import Location
 from engine.tirads.typed_sizes import sizes_text
-from stn_viewer.reading.editor import Editor
 from stn_viewer.reading.finding import Kind
-from stn_viewer.reading.measurer import Measurer
+from stn_viewer.reading.sessions.editor import Editor
+from stn_viewer.reading.sessions.measurer import Measurer
 from stn_viewer.reporting.session import ReportSession
 from stn_viewer.reporting.settings import TEMPLATE_TITLES
 from stn_viewer.reporting.wording import neck

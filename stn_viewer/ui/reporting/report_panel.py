@@ -7,7 +7,7 @@ from PySide6.QtGui import QTextCursor
 from PySide6.QtWidgets import QApplication, QTabWidget, QWidget
 
 from engine.tirads import Location
-from stn_viewer.reading.session import ReadingSession
+from stn_viewer.reading.sessions.reading import ReadingSession
 from stn_viewer.reporting.session import Part, ReportSession
 from stn_viewer.reporting.settings import TEMPLATE_TITLES
 from stn_viewer.ui.kit.commands import Command

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from PySide6.QtWidgets import QDialog
 
-from stn_viewer.reading.session import ReadingSession
+from stn_viewer.reading.sessions.reading import ReadingSession
 from stn_viewer.reading.study import OpenStudy
 from stn_viewer.ui.kit import dialogs
 from stn_viewer.ui.kit.commands import Command

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from engine.imaging.geometry import Plane
 from stn_viewer.reading.box_editing import Grip
-from stn_viewer.reading.measurer import Measurer
+from stn_viewer.reading.sessions.measurer import Measurer
 from stn_viewer.ui.kit.answer_keys import GIVE_KEYS
 from stn_viewer.ui.kit.commands import Command
 from stn_viewer.ui.viewer.gestures import Tool

@@ -11,9 +11,9 @@ from PySide6.QtWidgets import QLineEdit
 from engine.imaging.geometry import Box, Plane, Point
 from stn_viewer.reading.finding import FindingView, Kind
 from stn_viewer.reading.measurement import Calibration, Caliper, Measurement, Source
-from stn_viewer.reading.measurer import Measurer, would_replace
 from stn_viewer.reading.measuring import scale_of
 from stn_viewer.reading.outline_calipers import Line
+from stn_viewer.reading.sessions.measurer import Measurer, would_replace
 from stn_viewer.studies.records import ImageEntry, Picture
 from stn_viewer.ui.kit.answer_keys import GIVE_KEYS
 from stn_viewer.ui.kit.dialogs import Sheet, choose_files

@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QApplication, QMenu, QPushButton, QWidget
 
 from engine.imaging.geometry import Plane
 from stn_viewer.reading.finding import Finding
-from stn_viewer.reading.session import ReadingSession
+from stn_viewer.reading.sessions.reading import ReadingSession
 from stn_viewer.ui.kit.commands import Command
 from stn_viewer.ui.kit.messages import StatusBar
 from stn_viewer.ui.kit.widgets import ElidedLabel, button, column, label, row

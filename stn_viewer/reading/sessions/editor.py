@@ -13,7 +13,7 @@ from engine.tirads import DESCRIPTORS, Advice, Feature, Location
 from stn_viewer.reading.finding import NODE_FEATURES, Finding, Kind, OutsideScan, Presence, new_tracking_uid
 from stn_viewer.reading.neck import MOST_CHARACTERS
 from stn_viewer.reading.read import Read
-from stn_viewer.reading.session import ReadingSession
+from stn_viewer.reading.sessions.reading import ReadingSession
 from stn_viewer.reading.signing import other_side
 from stn_viewer.reading.study import Visit
 from stn_viewer.reading.trust import with_trusted

@@ -10,10 +10,10 @@ from sqlalchemy.orm import Session
 from engine.errors import UserError
 from engine.inference.suggestion import Suggestion
 from engine.tirads.cytology import Biopsy
-from stn_viewer.reading import rows
 from stn_viewer.reading.finding import Finding
 from stn_viewer.reading.read import Change, ChangeKind, Read
 from stn_viewer.reading.signing import Weight, checks
+from stn_viewer.reading.store import rows
 from stn_viewer.reading.study import OpenStudy, Signature, Version
 from stn_viewer.studies.filing import load_images, studies_of_patient, summary_of
 from stn_viewer.studies.notices import notices_of

@@ -9,13 +9,13 @@ from engine.errors import UserError
 from engine.tirads.cytology import Bethesda, Biopsy
 from engine.tirads.special_cases import SpecialCase
 from engine.tirads.systems import YES
-from stn_viewer.reading.editor import Editor
 from stn_viewer.reading.finding import Finding, OutsideScan, Presence
-from stn_viewer.reading.measurer import Measurer
 from stn_viewer.reading.read import Read
-from stn_viewer.reading.session import ReadingSession
+from stn_viewer.reading.sessions.editor import Editor
+from stn_viewer.reading.sessions.measurer import Measurer
+from stn_viewer.reading.sessions.reading import ReadingSession
+from stn_viewer.reading.sessions.typed_history import possible_dates, typed_scan
 from stn_viewer.reading.study import RecordedBiopsy, Visit
-from stn_viewer.reading.typed_history import possible_dates, typed_scan
 from stn_viewer.session import Option
 
 

@@ -10,7 +10,6 @@ from engine.imaging.geometry import Plane, Point
 from engine.tirads import Location, Size
 from engine.tirads.typed_sizes import Measured, SizeDoubt, read_sizes, sizes_text
 from stn_viewer.reading.box_editing import Grip, dragged
-from stn_viewer.reading.editor import Editor, lobe_key
 from stn_viewer.reading.finding import Finding, FindingView, Kind, OutsideScan, Presence
 from stn_viewer.reading.measurement import Calibration, Caliper, Measurement, SizeSource, Source
 from stn_viewer.reading.measuring import (
@@ -24,7 +23,8 @@ from stn_viewer.reading.measuring import (
     with_caliper,
 )
 from stn_viewer.reading.read import Read
-from stn_viewer.reading.session import ReadingSession
+from stn_viewer.reading.sessions.editor import Editor, lobe_key
+from stn_viewer.reading.sessions.reading import ReadingSession
 from stn_viewer.session import Option
 from stn_viewer.studies.records import Picture
 

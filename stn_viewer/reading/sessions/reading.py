@@ -26,7 +26,7 @@ from stn_viewer.workspace.users import Permission
 from stn_viewer.workstation import Workstation
 
 if TYPE_CHECKING:  # the window shows before SQLAlchemy has been imported
-    from stn_viewer.reading.store import ReadingStore
+    from stn_viewer.reading.store.reads import ReadingStore
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ class ReadingSession(Session):
 
     @cached_property
     def store(self) -> "ReadingStore":
-        from stn_viewer.reading.store import ReadingStore
+        from stn_viewer.reading.store.reads import ReadingStore
 
         return ReadingStore(self.station.workspace)
 

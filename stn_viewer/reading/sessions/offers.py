@@ -7,7 +7,7 @@ from psygnal import Signal
 from stn_viewer.reading.finding import FindingView, Kind
 from stn_viewer.reading.proposals import Proposal, proposals_for, unmeasured
 from stn_viewer.reading.read import Read
-from stn_viewer.reading.session import ReadingSession
+from stn_viewer.reading.sessions.reading import ReadingSession
 from stn_viewer.reading.study import Visit
 
 Offer = Proposal | Visit | FindingView  # the last is a place that the finder points out

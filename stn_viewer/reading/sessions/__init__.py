@@ -1,0 +1,1 @@
+"""The reading session, and the commands that change what it has open."""

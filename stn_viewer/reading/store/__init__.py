@@ -1,0 +1,1 @@
+"""Reads, versions and visits in the database."""
