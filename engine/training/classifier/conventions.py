@@ -21,7 +21,7 @@ from engine.training.classifier.learner import class_weights
 _DRAWS = 6  # of each nodule, augmented, besides the nodule as it is
 _FEWEST_TO_TEACH = 5  # nodules of a class
 _CLASS_BALANCE, _PENALTY = 0.6, 25.0
-_SCANNER_STRENGTH, _SCANNER_DOUBT = 0.1, 2.0  # an image must look like this scanner's by these log odds
+_SCANNER_STRENGTH = 0.1  # the inverse of its ridge penalty
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ def train_convention(
     def fitted(nodules: Indices) -> Convention:
         convention = Convention(encoded.vectors.shape[-1], token_width, classes)
         vectors = encoded.vectors[:, nodules]
-        _fit_scanner(convention, vectors[:2].flatten(0, 1), elsewhere)
+        _fit_scanner(convention, vectors.flatten(0, 1), elsewhere)
         main = [each[:, nodules].flatten(0, 1) for each in encoded.probabilities]
         _fit_answers(convention, convention.evidence(vectors.flatten(0, 1), main), [each[nodules] for each in allowed])
         return convention
@@ -91,7 +91,7 @@ def _fit_scanner(convention: Convention, own: Tensor, elsewhere: Tensor) -> None
     scanner = LogisticRegression(C=_SCANNER_STRENGTH, max_iter=300)
     scanner.fit(convention.vector_scale(vectors).numpy(), np.arange(len(vectors)) < len(own))
     convention.scanner.weight.copy_(torch.from_numpy(scanner.coef_))
-    convention.scanner.bias.fill_(scanner.intercept_.item() - _SCANNER_DOUBT)
+    convention.scanner.bias.fill_(scanner.intercept_.item())
 
 
 def _fit_answers(convention: Convention, evidence: Tensor, allowed: Sequence[Tensor]) -> None:
