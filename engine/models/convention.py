@@ -35,9 +35,13 @@ class Convention(nn.Module):
         return (self.answers(self.evidence_scale(evidence)) - 30 * (1 - self.taught)).split(self._counts, dim=1)
 
     def forward(self, vectors: Tensor, main: list[Tensor]) -> list[Tensor]:
-        """Probabilities by task. A class that was not taught keeps the main one's, so that a cyst stays a cyst."""
-        parts = zip(main, self.logits(self.evidence(vectors, main)), self.taught.split(self._counts), strict=True)
-        return [
-            theirs * (1 - taught) + (theirs * taught).sum(1, True) * logits.softmax(dim=1)
-            for theirs, logits, taught in parts
-        ]
+        """Probabilities by task. A class that was not taught gets the cube of its main probability.
+
+        So a plain cyst stays a cyst, and a doubtful one is left to these readers.
+        """
+        answers, all_logits = [], self.logits(self.evidence(vectors, main))
+        for theirs, logits, taught in zip(main, all_logits, self.taught.split(self._counts), strict=True):
+            rare = theirs**3 * (1 - taught)
+            ours = rare + (1 - rare.sum(1, True)) * logits.softmax(dim=1)
+            answers.append(torch.where(taught.sum() > 0, ours, theirs))  # these readers may not label this task
+        return answers
