@@ -14,7 +14,7 @@ Floats = NDArray[np.floating]
 _VOTERS = 120  # the likeliest cells
 _SAME_NODULE_IOU = 0.4
 _CLICK_REACH = 0.35  # how far from a nodule's middle people click, in its radii
-_ODDS = 1.0
+_LIFT = 0.65 / 0.35  # of the odds: a chance of 0.35 did best on validation images, and so scores 0.5
 
 
 class Search:
@@ -36,7 +36,7 @@ class Search:
             votes = chances * (overlap[best] > _SAME_NODULE_IOU)
             corners = np.average(boxes, axis=0, weights=votes).reshape(2, 2)
             chance = float(votes.sum())
-            found.append((Box.around(corners.tolist()), _ODDS * chance / (_ODDS * chance + 1 - chance)))
+            found.append((Box.around(corners.tolist()), _LIFT * chance / (_LIFT * chance + 1 - chance)))
             chances = chances * (votes == 0) * (inside[best] < 0.7)
         return found
 
