@@ -8,6 +8,11 @@ import pytest
 import torch
 from PIL import Image
 
+from safetensors.torch import load_file
+from engine.assets import starter_folder
+from engine.errors import UserError
+from engine.model_folder.manifest import read_manifest
+from engine.training.warm_start import settings_of
 from engine.data.outcome import Outcome
 from engine.data.sample import Dataset
 from engine.data.sources import read_dataset
@@ -105,6 +110,12 @@ def test_each_scanner_is_answered_as_its_own_readers_would(mixed):
     assert "Agreement with the other hospital's readers" in (folder / "README.md").read_text(encoding="utf-8")
 
 
+def test_a_third_scanner_with_the_same_look_gets_the_main_answers(mixed, tmp_path):
+    folder, _, bright = mixed
+    wider = altered(bright[0].views[0], tmp_path, lambda frame: np.pad(frame.rgb, ((0, 0), (0, 40), (0, 0))))
+    assert Predictor(folder, runtime="exact").predict([wider]).labels == ""
+
+
 def test_an_untested_risk_score_is_given_but_may_not_be_shown(mixed):
     folder, main, _ = mixed
     predictor = Predictor(folder, runtime="exact")
@@ -144,3 +155,35 @@ def test_a_trained_image_is_known_after_an_export_has_changed_its_pixels(mixed, 
     assert changed.as_seen().signatures.keys().isdisjoint(seen.signatures)
     assert changed.shares_group_with(seen).tolist() == originals.shares_group_with(seen).tolist()
     assert 0 < changed.shares_group_with(seen).sum() <= 6
+
+
+def carried_on(samples, out, **settings):
+    recipe = build_recipe(settings_of(read_manifest(starter_folder())[0]), BRIEF, settings)
+    train(Dataset(samples, "site"), out, recipe, Sources(start=starter_folder()), CPU, print)
+    old, new = (load_file(each / "weights.safetensors") for each in (starter_folder(), out))
+    return {key.split(".")[0] for key in old if key not in new or not old[key].equal(new[key])}
+
+
+def test_a_sites_update_keeps_the_encoder_the_risk_head_and_classes_that_it_lacks(singles, tmp_path):
+    solid = [
+        replace(each, findings=Findings("solid", ("isoechoic", "hypoechoic")[n % 2]), level=None)
+        for n, each in enumerate(singles[:12])
+    ]
+    changed = carried_on(solid, tmp_path / "model", learning_rate=1e-9)
+    assert changed.isdisjoint({"encoder", "finder", "risk"})
+    old, new = (Predictor(each, runtime="exact") for each in (starter_folder(), tmp_path / "model"))
+    assert new.manifest.classes["echogenicity"] == old.manifest.classes["echogenicity"]
+    assert (new.manifest.risk, new.manifest.data.synthetic_only) == (old.manifest.risk, False)
+    assert "research use only" in new.manifest.data.terms
+    rows = [each.runtime.stages["heads"].ensemble.first.heads.classifiers.composition.weight for each in (old, new)]
+    torch.testing.assert_close(*rows)
+    with pytest.raises(UserError, match="has not seen"):
+        recipe = build_recipe(settings_of(new.manifest), BRIEF)
+        train(Dataset(solid, "again"), tmp_path / "again", recipe, Sources(start=tmp_path / "model"), CPU, print)
+
+
+def test_boxes_alone_change_only_the_finder_and_need_a_model_to_start_from(singles, tmp_path):
+    boxes = list(map(unlabelled, singles[:3]))
+    assert carried_on(boxes, tmp_path / "model", finder_steps=1) == {"finder"}
+    with pytest.raises(UserError, match="--start-from"):
+        train(Dataset(boxes, "boxes"), tmp_path / "other", build_recipe(BRIEF), Sources(), CPU, print)

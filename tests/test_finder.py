@@ -185,7 +185,7 @@ def test_other_organs_are_unfamiliar_and_new_thyroids_are_not(real_data, predict
     assert len(seen_images(starter_folder(), "seen-by-finder.txt")) > len(seen_images(starter_folder()))
 
 
-def test_heat_follows_the_gradient_of_the_suggested_class(encoder_weights, phantoms):
+def test_heat_follows_the_gradient_of_the_suggested_class(phantoms):
     exact, view = Predictor(starter_folder(), runtime="exact"), phantoms[0].views[0]
     heat = next(each for each in heat_maps(exact, [view]) if each.feature == "composition")
     (encoded,) = exact.viewer.encode([view])

@@ -6,8 +6,10 @@ from dataclasses import replace
 
 import pytest
 from support import run_module
+from test_format_1 import FORMAT_1_MODEL
 
 from engine.assets import starter_folder
+from engine.data.sources import read_dataset
 from engine.data.table import write_table
 from engine.errors import UserError
 from engine.inference.predictor import Predictor
@@ -15,12 +17,20 @@ from engine.tirads import Feature, score
 
 
 def test_the_starter_is_small_and_says_what_it_is(predictor):
-    assert sum(path.stat().st_size for path in starter_folder().iterdir()) < 10 * 10**6
-    assert (predictor.manifest.data.name, predictor.manifest.data.synthetic_only) == ("DDTI", False)
+    assert sum(path.stat().st_size for path in starter_folder().iterdir()) < 40 * 10**6
+    data = predictor.manifest.data
+    assert (data.name, data.synthetic_only, "model-labelled" in data.labels) == ("TN5000", False, True)
     assert set(predictor.manifest.quality) == set(Feature) - {Feature.SHAPE}
 
 
-def test_shape_comes_from_the_transverse_box_alone(predictor, phantoms):
+def test_real_cysts_come_out_cystic_and_anechoic(predictor, real_data):
+    samples = read_dataset(real_data / "tn5000" / "test.csv").samples
+    cysts = [each for each in samples if each.findings.composition == "cystic"][:10]
+    answers = [each.findings for each in predictor.predict_all([each.views for each in cysts]) if not isinstance(each, UserError)]
+    assert sum((each.composition, each.echogenicity) == ("cystic", "anechoic") for each in answers) >= 7
+
+
+def test_shape_comes_from_the_transverse_view_alone(predictor, phantoms):
     transverse, longitudinal = phantoms[1].views
     for views in ([transverse], [longitudinal, transverse]):
         shape = predictor.predict(views).features[Feature.SHAPE]
@@ -28,11 +38,10 @@ def test_shape_comes_from_the_transverse_box_alone(predictor, phantoms):
     assert predictor.predict([longitudinal]).features[Feature.SHAPE].value is None
 
 
-def test_both_views_count_and_unseen_classes_have_no_probability(predictor, phantoms):
+def test_both_views_count(predictor, phantoms):
     both, one = predictor.predict(phantoms[0].views), predictor.predict(phantoms[0].views[:1])
     echogenicity = both.features[Feature.ECHOGENICITY]
     assert echogenicity.probabilities != one.features[Feature.ECHOGENICITY].probabilities
-    assert "anechoic" in set(echogenicity.not_assessed) - set(echogenicity.probabilities)
     assert both.level == score(both.findings).level
 
 
@@ -67,8 +76,8 @@ def test_a_table_gets_a_line_for_every_row_whatever_is_wrong_with_it(predictor, 
         ("weights.safetensors", None, "missing"),
         ("manifest.json", None, "not a model folder"),
         ("manifest.json", lambda data: data[:200], "damaged"),
-        ("manifest.json", lambda data: data.replace(b'"format": 1', b'"format": 3'), "newer release"),
-        ("manifest.json", lambda data: data.replace(b'"members": 5', b'"members": 6'), "do not fit"),
+        ("manifest.json", lambda data: data.replace(b'"format": 2', b'"format": 3'), "newer release"),
+        ("manifest.json", lambda data: data.replace(b'"members": 1', b'"members": 2'), "do not fit"),
         ("manifest.json", lambda data: data.replace(b'"solid"', b'"liquid"'), "not TI-RADS classes"),
     ],
 )
@@ -82,14 +91,6 @@ def test_a_broken_model_is_refused(tmp_path, name, damage, cause):
         Predictor(path.parent)
 
 
-def test_an_encoder_folder_must_hold_the_very_same_weights(tmp_path, encoder_weights, predictor, phantoms):
-    shutil.copyfile(encoder_weights, tmp_path / "model.safetensors")
-    assert Predictor(starter_folder(), tmp_path).predict(phantoms[0].views) == predictor.predict(phantoms[0].views)
-    (tmp_path / "model.safetensors").write_bytes(encoder_weights.read_bytes()[:-4])
-    with pytest.raises(UserError, match="damaged"):
-        Predictor(starter_folder(), tmp_path)
-
-
 def test_after_first_use_nothing_touches_the_network(encoder_weights, phantoms, monkeypatch):
     attempts = []
     monkeypatch.setattr(socket, "getaddrinfo", lambda *address, **_: attempts.append(address))
@@ -98,9 +99,11 @@ def test_after_first_use_nothing_touches_the_network(encoder_weights, phantoms, 
     assert attempts == []
 
 
-def test_offline_first_use_says_why(phantoms, tmp_path):
+def test_offline_the_starter_answers_and_a_model_that_needs_a_download_says_why(phantoms, tmp_path):
     view = phantoms[0].views[0]
     offline = os.environ | {"HF_HUB_CACHE": str(tmp_path), "HF_HUB_OFFLINE": "1", "XDG_CACHE_HOME": str(tmp_path)}
-    result = run_module("engine.predict", "--trans-image", view.image, "--trans-box", *view.box, env=offline)
+    given = "--trans-image", view.image, "--trans-box", *view.box
+    assert 0 < json.loads(run_module("engine.predict", *given, "--runtime=exact", env=offline).stdout)["risk"]["score"] < 1
+    result = run_module("engine.predict", *given, "--model", FORMAT_1_MODEL, env=offline)
     assert (result.returncode, result.stdout, result.stderr.count("\n")) == (1, "", 1)
     assert "could not be downloaded" in result.stderr

@@ -61,11 +61,6 @@ def test_the_default_path_says_what_fp32_says_on_real_images(predictor, exact, r
     assert [predictor.predict(each).findings for each in nodules] == [exact.predict(each).findings for each in nodules]
 
 
-def test_a_close_call_is_settled_in_fp32(predictor, exact, phantoms, monkeypatch):
-    monkeypatch.setattr(predicting, "_CLOSE_CALL", 1.1)
-    assert chances(predictor, phantoms[0].views) == pytest.approx(chances(exact, phantoms[0].views), abs=1e-4)
-
-
 def test_after_first_use_neither_torch_nor_telemetry_starts(predictor):
     script = (
         "import os, sys; from engine.predict import Predictor, cli; Predictor(cli.starter_folder(), runtime='cpu'); "

@@ -189,4 +189,4 @@ def figure_rows(assessment: Assessment) -> Iterable[tuple[str, str]]:
         yield f"Answered as {name}'s readers would", share.percent
     if steadiness := assessment.steadiness:
         for change, share in steadiness.levels_changed.items():
-            yield f"Levels changed, of {steadiness.nodules}: {change[0].lower()}{change[1:]}", share.percent
+            yield f"{change}: levels changed, of {steadiness.nodules}", share.percent

@@ -139,7 +139,11 @@ class Predictor:
         embeddings, outlier_score, *rest = self.runtime.run(Stage.HEADS, vectors, planes)
         probabilities = {task: rest.pop(0) for task in self.manifest.classes}
         risk = rest.pop(0)[:, 1] if self.manifest.risk else None
-        return HeadOutputs(embeddings, outlier_score, probabilities, risk, rest)
+        flags, scans = [], [self.viewer.frame(view).scan for view in views]
+        for convention in self.manifest.conventions:  # where several apply, the last does
+            flags.append(rest.pop(0) * all(convention.has_screen(scan.cols, scan.rows) for scan in scans))
+            probabilities = {task: np.where(flags[-1], rest.pop(0), main) for task, main in probabilities.items()}
+        return HeadOutputs(embeddings, outlier_score, probabilities, risk, flags)
 
     def usable(self, views: Sequence[View]) -> list[View]:
         frames, preprocessing = [self.viewer.frame(view) for view in views], self.manifest.preprocessing

@@ -104,7 +104,7 @@ def _convention(spec: ConventionSpec, figures: ConventionFigures) -> list[str]:
     return [
         f"## Agreement with {spec.labels}",
         f"{spec.name} is labelled differently, so the model has a second set of answers, which it gives for images "
-        f"that look like that set's scanner's. The encoder never learned from these labels. {figures.report.method}, "
+        f"with that set's proportions and look. The encoder never learned from these labels. {figures.report.method}, "
         "which includes recognising the scanner:",
         _agreement(figures.report),
         f"The network's own answers agree with these labels at a mean kappa of {figures.report_without.mean['kappa']}. "

@@ -71,7 +71,7 @@ def load_networks(folder: Path, manifest: Manifest, local: Path | None) -> Netwo
         encoder,
         _ensemble(manifest),
         finder,
-        None if manifest.familiar_within is None else Familiarity(design.token_width),
+        None if manifest.familiar_within is None else Familiarity(design.token_width, encoder.early_channels),
         _ensemble(manifest.risk) if manifest.risk else None,
         tuple(Convention(width, design.token_width, manifest.classes) for _ in manifest.conventions),
     )

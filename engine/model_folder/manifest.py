@@ -1,6 +1,7 @@
 """A model folder's description of itself. Data only: reading it runs no code and loads no torch."""
 
 import hashlib
+import math
 import re
 from pathlib import Path, PureWindowsPath
 from typing import Literal, Self
@@ -66,6 +67,11 @@ class ConventionSpec(Record):
     name: str
     labels: str
     quality: dict[str, Reliability]
+    screens: tuple[float, ...]  # the width over the height of that set's images
+
+    def has_screen(self, cols: int, rows: int) -> bool:
+        """The look of an image tells this scanner from the main one, but says little of a third. This does."""
+        return any(math.isclose(cols / rows, screen, rel_tol=0.003) for screen in self.screens)
 
 
 class RiskSpec(Record):

@@ -48,6 +48,14 @@ class ViewEncoder(nn.Module):
         """Batch statistics move only when every weight does."""
         return super().train(mode and self.design.tuning == "full")
 
+    @property
+    def early_channels(self) -> int:
+        """How many of each zone's channels are from a convolutional network's earlier stage; otherwise 0."""
+        if self.design.pooling != "zones" or len(self.spec.blocks) < 2:
+            return 0
+        first, last = (self.trunk.feature_info[self.spec.blocks[place]]["num_chs"] for place in (0, -1))
+        return int(first) if first != last else 0
+
     def trained_state(self) -> State:
         """What training changes, and so what a model folder must hold."""
         trained = {name for name, parameter in self.named_parameters() if parameter.requires_grad}

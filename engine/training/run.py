@@ -193,7 +193,7 @@ class _Run:
             round_to_half(encoder)
         taught = teach_conventions(self.collection, job, fitted, encoder, self.work, self.say)
         further = [(each.job, np.arange(len(each.job.corpus.samples))) for each in taught]
-        familiarity, limit = fit_familiarity([(job, fitted.learned), *further])
+        familiarity, limit = fit_familiarity([(job, fitted.learned), *further], encoder.early_channels)
         encoder.tune_as(stored := start.stored if start else recipe)
         ensemble, risk = fitted.ensemble.features_only(), fitted.ensemble if spec else None
         if start and not spec and recipe.tuning == "frozen":
@@ -218,6 +218,7 @@ class _Run:
                     name=self.credits[each.source].name,
                     labels=self.credits[each.source].labels or f"the labels of {self.credits[each.source].name}",
                     quality=each.report.quality,
+                    screens=each.screens,
                 )
                 for each in taught
             ),

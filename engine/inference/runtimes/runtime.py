@@ -14,7 +14,7 @@ Tell = Callable[[str, int | None], None]  # what is going on, and how far it is 
 class Stage(StrEnum):
     ENCODER = "encoder"  # crops -> vectors, and maps where it pools by zone
     # vectors, planes -> embeddings, each view's outlier score, each task's probabilities; and then, where the model
-    # has them, the outcome's probabilities and a flag for each convention
+    # has them, the outcome's probabilities and, for each convention, a flag and its own probabilities
     HEADS = "heads"
     DETECTOR = "detector"  # panes -> each cell's logit and box
     OUTLINER = "outliner"  # close windows -> logits

@@ -42,13 +42,10 @@ class HeadsStage(nn.Module):
         embeddings = first.align_image(fused) if first.sizes.text_width else normalize(fused, dim=-1)
         outlier_score = self.familiarity(vectors) if self.familiarity else 0 * vectors[..., 0]
         risk = [self.risk.agreed([member(views) for member in self.risk.members])[OUTCOME]] if self.risk else []
-        main = probabilities = list(self.ensemble.agreed(outputs).values())
-        flags, mean = [], vectors.mean(dim=1)
-        for convention in cast(Iterable[Convention], self.conventions):  # where several apply, the last does
-            applies, theirs = convention.applies(mean), convention(mean, main)
-            probabilities = [torch.where(applies, *pair) for pair in zip(theirs, probabilities, strict=True)]
-            flags.append(applies.to(vectors.dtype))
-        return embeddings, outlier_score, *probabilities, *risk, *flags
+        main, mean, conventions = list(self.ensemble.agreed(outputs).values()), vectors.mean(dim=1), []
+        for convention in cast(Iterable[Convention], self.conventions):
+            conventions += [convention.applies(mean).to(vectors.dtype), *convention(mean, main)]
+        return embeddings, outlier_score, *main, *risk, *conventions
 
 
 def stages_of(networks: Networks) -> dict[Stage, nn.Module]:

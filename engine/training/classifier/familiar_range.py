@@ -12,7 +12,7 @@ from engine.training.classifier.job import Job
 _MOST_NODULES = 600
 _FOLDS = 5
 _FAMILIAR_SHARE = 0.99
-_LEEWAY = 1.1  # new patients differ a little more than held-out ones, and a nodule has several views
+_LEEWAY = 1.1  # for new patients, who differ a little more; an early stage's scores lie too close for it
 
 
 def some_of(nodules: Indices) -> Indices:
@@ -20,7 +20,7 @@ def some_of(nodules: Indices) -> Indices:
 
 
 @torch.no_grad()
-def fit_familiarity(learned: Sequence[tuple[Job, Indices]]) -> tuple[Familiarity, float]:
+def fit_familiarity(learned: Sequence[tuple[Job, Indices]], early_channels: int) -> tuple[Familiarity, float]:
     """From the nodules of each data set. The limit comes from views of patients that each fit had not seen."""
     width = learned[0][0].architecture.token_width
     batches = [views for job, nodules in learned for views in job.corpus.in_batches(some_of(nodules), job.encode)]
@@ -28,5 +28,9 @@ def fit_familiarity(learned: Sequence[tuple[Job, Indices]]) -> tuple[Familiarity
     counts = torch.cat([views.present.sum(dim=1) for views in batches]).cpu().numpy()
     groups = np.concatenate([job.corpus.groups[some_of(nodules)] for job, nodules in learned])
     folds = np.repeat(np.unique(groups, return_inverse=True)[1] % _FOLDS, counts)
-    unseen = [Familiarity(width).fit(tokens[folds != fold])(tokens[folds == fold]) for fold in set(folds.tolist())]
-    return Familiarity(width).fit(tokens), round(_LEEWAY * torch.cat(unseen).quantile(_FAMILIAR_SHARE).item(), 4)
+    unseen = [
+        Familiarity(width, early_channels).fit(tokens[folds != fold])(tokens[folds == fold])
+        for fold in set(folds.tolist())
+    ]
+    limit = (1 if early_channels else _LEEWAY) * torch.cat(unseen).quantile(_FAMILIAR_SHARE).item()
+    return Familiarity(width, early_channels).fit(tokens), round(limit, 4)

@@ -13,6 +13,7 @@ from engine.data.outcome import Outcome
 from engine.data.splits import FEWEST_PATIENTS, Indices, Splits, make_splits
 from engine.data.survey import Survey
 from engine.evaluation.metrics import Report
+from engine.imaging.formats.files import open_scan
 from engine.model_folder.bands import band_cuts
 from engine.model_folder.held_out import HeldOut
 from engine.model_folder.manifest import RiskSpec
@@ -45,6 +46,7 @@ class TaughtConvention:
     report: Report
     report_without: Report
     seen: SeenImages
+    screens: tuple[float, ...]
 
 
 def fit_classifier(job: Job, splits: Splits, found: Survey) -> Fitted:
@@ -98,7 +100,9 @@ def teach_conventions(
         splits = make_splits(found.samples, found.groups, recipe.folds, recipe.repeats, recipe.seed, unseen)
         own = prepare_job(found, frozen, encoder.eval(), work, f"convention-{source}", job.processes.alone)
         network, report, without = train_convention(own, ensemble, splits, elsewhere)
-        taught.append(TaughtConvention(source, network, own, report, without, found.as_seen()))
+        scans = (open_scan(view.image) for sample in found.samples for view in sample.views)
+        screens = tuple(sorted({round(scan.cols / scan.rows, 3) for scan in scans}))
+        taught.append(TaughtConvention(source, network, own, report, without, found.as_seen(), screens))
     return taught
 
 
