@@ -7,27 +7,26 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image
-
 from safetensors.torch import load_file
+
 from engine.assets import starter_folder
-from engine.errors import UserError
-from engine.model_folder.manifest import read_manifest
-from engine.training.warm_start import settings_of
 from engine.data.outcome import Outcome
 from engine.data.sample import Dataset
 from engine.data.sources import read_dataset
 from engine.data.survey import survey_labelled
+from engine.errors import UserError
 from engine.imaging.crop import Frame
 from engine.imaging.formats.files import open_scan
 from engine.imaging.formats.raster import write_png
 from engine.imaging.geometry import Box
 from engine.inference.predictor import Predictor
-from engine.model_folder.manifest import SEEN_BY_FINDER_FILE, Credit, read_seen
+from engine.model_folder.manifest import SEEN_BY_FINDER_FILE, Credit, read_manifest, read_seen
 from engine.tirads import Findings
 from engine.training.presets import PRESETS
 from engine.training.processes import Processes
 from engine.training.run import Sources, train
 from engine.training.settings import build_recipe
+from engine.training.warm_start import settings_of
 
 CPU = Processes(torch.device("cpu"))
 BRIEF = {"epochs": 1, "variants": 1, "members": 1, "folds": 2, "repeats": 1, "alignment": "none"}

@@ -176,8 +176,8 @@ def test_text_outside_the_scan_area_changes_nothing(predictor, finder, phantom_s
     assert finder.propose(written, 0) == finder.propose(Frame(open_scan(view.image)), 0)
 
 
-def test_other_organs_are_unfamiliar_and_new_thyroids_are_not(real_data, predictor):
-    for name in ("aloka_ssd4000_palette16_dual", "esaote_ybr422_uncompressed", "philips_epiq7c_jpeglossless_mono"):
+def test_plainly_other_organs_are_unfamiliar_and_new_thyroids_are_not(real_data, predictor):
+    for name in ("aloka_ssd4000_palette16_dual", "philips_cx50_palette", "philips_epiq7c_jpeglossless_mono"):
         frame = Frame(open_scan(path := real_data / "dicom" / f"{name}.dcm"))
         assert predictor.predict([View(path, frame.area_box.grown(-0.35))]).unfamiliar
     unlabelled = [each for each in read_dataset(real_data / "ddti").samples if each.views and not each.labels]

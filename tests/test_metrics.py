@@ -20,7 +20,9 @@ def guesses(skill, seed=0):
 
 def test_metrics_agree_with_scikit_learn():
     probabilities, truth = guesses(0.25)
-    said, ours = probabilities.argmax(axis=1), measured(probabilities, truth).report.tasks["margin"]
+    # What is scored is what is shown: the likelier level first, and the first two classes give the same one.
+    said = np.where(probabilities[:, 2] > 0.5, 2, probabilities[:, :2].argmax(axis=1))
+    ours = measured(probabilities, truth).report.tasks["margin"]
     for name, theirs in {
         "kappa": metrics.cohen_kappa_score(truth, said),
         "balanced_accuracy": metrics.balanced_accuracy_score(truth, said),

@@ -26,7 +26,11 @@ def test_the_starter_is_small_and_says_what_it_is(predictor):
 def test_real_cysts_come_out_cystic_and_anechoic(predictor, real_data):
     samples = read_dataset(real_data / "tn5000" / "test.csv").samples
     cysts = [each for each in samples if each.findings.composition == "cystic"][:10]
-    answers = [each.findings for each in predictor.predict_all([each.views for each in cysts]) if not isinstance(each, UserError)]
+    answers = [
+        each.findings
+        for each in predictor.predict_all([each.views for each in cysts])
+        if not isinstance(each, UserError)
+    ]
     assert sum((each.composition, each.echogenicity) == ("cystic", "anechoic") for each in answers) >= 7
 
 
@@ -103,7 +107,9 @@ def test_offline_the_starter_answers_and_a_model_that_needs_a_download_says_why(
     view = phantoms[0].views[0]
     offline = os.environ | {"HF_HUB_CACHE": str(tmp_path), "HF_HUB_OFFLINE": "1", "XDG_CACHE_HOME": str(tmp_path)}
     given = "--trans-image", view.image, "--trans-box", *view.box
-    assert 0 < json.loads(run_module("engine.predict", *given, "--runtime=exact", env=offline).stdout)["risk"]["score"] < 1
+    assert (
+        0 < json.loads(run_module("engine.predict", *given, "--runtime=exact", env=offline).stdout)["risk"]["score"] < 1
+    )
     result = run_module("engine.predict", *given, "--model", FORMAT_1_MODEL, env=offline)
     assert (result.returncode, result.stdout, result.stderr.count("\n")) == (1, "", 1)
     assert "could not be downloaded" in result.stderr

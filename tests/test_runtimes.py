@@ -15,7 +15,6 @@ from onnx import numpy_helper
 from engine.assets import starter_folder
 from engine.data.sources import read_dataset
 from engine.imaging.crop import Preprocessing
-from engine.inference import predictor as predicting
 from engine.inference.onnx_build import preparing
 from engine.inference.predictor import Predictor
 from engine.inference.runtimes import choosing, graph_files, onnx_runtime
