@@ -14,6 +14,8 @@ home, transverse, transverse_box, longitudinal, longitudinal_box = sys.argv[1:]
 application = QApplication([])
 reader = Reader(Path(home), starter_folder())
 reader.drop([transverse])
+reader.press("Alt+2")
+QApplication.processEvents()
 if longitudinal == transverse:
     reader.click(reader.window.viewer.panes[Plane.LONGITUDINAL].share)
 else:

@@ -226,13 +226,13 @@ for _ in sys.stdin:
         hub.shutdown()
 
 
-def test_names_stay_text_in_an_identified_export(workspace, stills, tmp_path):
+def test_names_stay_text_in_an_identified_export(stills, tmp_path):
     names = {'=HYPERLINK("x")': "@Юля, <b>", "../../山田": "O'Neil\"; --"}
     with (table := stills[0].with_name("labels.csv")).open("w", newline="", encoding="utf-8") as file:
         rows = ([*pair, still.name, "solid"] for pair, still in zip(names.items(), stills, strict=True))
         csv.writer(file).writerows([["id", "patient", "trans_image", "composition"], *rows])
     for job in (["import", table], ["export-labels", out := tmp_path / "out", "--identified"]):
-        assert run_module("stn_viewer.admin", "--home", workspace.home, *job).returncode == 0
+        assert run_module("stn_viewer.admin", "--home", tmp_path / "home", *job).returncode == 0
     assert {sample.id: sample.patient for sample in read_table(out / "labels.csv")} == names
     for written in out.glob("*.csv"):
         cells = itertools.chain(*csv.reader(written.read_text(encoding="utf-8").splitlines()))
