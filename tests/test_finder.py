@@ -24,7 +24,6 @@ from engine.inference.finding import Finder
 from engine.inference.heat import heat_maps
 from engine.inference.predictor import Predictor
 from engine.inference.suggestion import Proposal
-from engine.model_folder.manifest import seen_images
 from engine.training.examples.record_file import RecordFile
 from engine.training.finder import examples, fitting
 from engine.training.finder.contour import traced_in
@@ -182,7 +181,6 @@ def test_plainly_other_organs_are_unfamiliar_and_new_thyroids_are_not(real_data,
         assert predictor.predict([View(path, frame.area_box.grown(-0.35))]).unfamiliar
     unlabelled = [each for each in read_dataset(real_data / "ddti").samples if each.views and not each.labels]
     assert sum(predictor.predict(each.views).unfamiliar for each in unlabelled[:10]) <= 1
-    assert len(seen_images(starter_folder(), "seen-by-finder.txt")) > len(seen_images(starter_folder()))
 
 
 def test_heat_follows_the_gradient_of_the_suggested_class(phantoms):

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
-from sklearn.linear_model import LogisticRegression
 from torch import Tensor
 
 from engine.data.splits import Indices, Splits
@@ -87,6 +86,8 @@ def train_convention(
 
 @torch.no_grad()
 def _fit_scanner(convention: Convention, own: Tensor, elsewhere: Tensor) -> None:
+    from sklearn.linear_model import LogisticRegression  # slow to import, and only a further set needs it
+
     convention.vector_scale.fit(vectors := torch.cat([own, elsewhere]))
     scanner = LogisticRegression(C=_SCANNER_STRENGTH, max_iter=300)
     scanner.fit(convention.vector_scale(vectors).numpy(), np.arange(len(vectors)) < len(own))
