@@ -40,10 +40,10 @@ class Offers:
 
         session.edit(label, taken, select=None if lesion.kind is Kind.LOBE else first)
 
-    def skip(self, offer: Proposal | FindingView) -> None:
+    def skip(self, *offers: Proposal | FindingView) -> None:
         """Until the study is opened again."""
         if self.session.study:
-            self.session.study.skipped.add(offer.views if isinstance(offer, Proposal) else offer)
+            self.session.study.skipped |= {each.views if isinstance(each, Proposal) else each for each in offers}
         self._follow()
 
     def _follow(self) -> None:

@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from stn_viewer.ui.labelling.window import LabellingWindow
 
 FEATURES_TAB, HISTORY_TAB, REPORT_TAB, SIMILAR_TAB = range(4)
-_CARD_HEIGHT, _LEFT_WIDTH, _RIGHT_WIDTH = 132, 190, 434
+_CARD_HEIGHT, _LEFT_WIDTH, _RIGHT_WIDTH = 146, 190, 434
 _KEYS_ARE_OFF = "Answer keys work only on the Features tab (Ctrl+1). To type, click in a text box first."
 
 

@@ -94,8 +94,9 @@ class OfferBar(QFrame):
             self._choices = {each.capitalize(): partial(mark, offer, each) for each in Presence}
         else:
             title, self._views = "NOT MEASURED", (offer,)
+            places = [each for each in waiting if isinstance(each, FindingView)]
             text = f"The model sees a nodule on image {list(study.images).index(offer.image_id) + 1}."
-            self._choices = {"Show": partial(self._show_once, offer), "Skip": partial(self.offers.skip, offer)}
+            self._choices = {"Show": partial(self._show_once, offer), "Skip all": partial(self.offers.skip, *places)}
         self.title.setText(title + more)
         self.text.setText(text)
         self.warning.setText(warning)

@@ -3,7 +3,7 @@
 from functools import partial
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QMenu, QTabBar, QWidget
+from PySide6.QtWidgets import QMenu, QSizePolicy, QTabBar, QWidget
 
 from engine.tirads import Location
 from stn_viewer.reading.finding import Finding, Kind, Presence
@@ -11,7 +11,7 @@ from stn_viewer.reading.sessions.editor import Editor
 from stn_viewer.reading.sessions.reading import ReadingSession
 from stn_viewer.reading.study import OpenStudy
 from stn_viewer.studies.records import Status, display_name
-from stn_viewer.ui.kit.widgets import ElidedLabel, button, column, label, row, set_role
+from stn_viewer.ui.kit.widgets import ElidedLabel, button, column, label, row, set_plain_tip, set_role
 from stn_viewer.wording import counted
 
 _SHORT_TITLES = {Kind.NODULE: "Nodule", Kind.NODE: "Node", Kind.BED: "Bed", Kind.PARATHYROID: "Parathyroid"}
@@ -35,7 +35,10 @@ class PatientBar(QWidget):
         for place in Location:
             menu.addAction(f"Measure the {place.phrase}", partial(editor.add, Kind.LOBE, place))
         self.discard = button("Discard", editor.discard, "small", "Take this finding out of the read (Ctrl+D)")
-        patient = row(self.name, self.synthetic, self.status, self.late, self.details, None, spacing=10)
+        patient = row(self.name, self.synthetic, self.status, self.late, self.details, spacing=10)
+        # The name is cut short only once nothing is left of the details.
+        self.details.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+        patient.setStretchFactor(self.details, 1)
         self.setLayout(
             column(patient, row(self.findings, self.add, self.add_other, self.discard, None, spacing=3), spacing=3)
         )
@@ -68,6 +71,7 @@ class PatientBar(QWidget):
         ]
         self.name.setText(study.summary.title)
         self.details.setText(" · ".join(filter(None, details)))
+        set_plain_tip(self.details, self.details.text())
         self._show_tabs(study)
 
     def _show_tabs(self, study: OpenStudy) -> None:

@@ -59,6 +59,7 @@ class Card(QFrame):
         """A level of None is one that is not known yet. `rank` gives its colour."""
         self.level.setText("TR–" if level is None else level)
         set_role(self.level, f"level TR{min(rank, 5)}" if rank else "level")
+        set_plain_tip(self.caption, caption)
         for widget, text in ((self.facts, facts), (self.detail, detail), (self.caption, caption)):
             widget.setText(text)
             widget.setVisible(bool(text) or widget is self.caption)
