@@ -11,7 +11,7 @@ from engine.data.sources import read_dataset
 from engine.inference.finding import Finder
 from engine.inference.heat import heat_maps
 from engine.inference.predictor import Predictor
-from engine.training import loop
+from engine.training.classifier import loop
 from engine.training.processes import Processes, with_cpu_to_fall_back_on
 from engine.training.run import Sources, train
 from engine.training.settings import build_recipe

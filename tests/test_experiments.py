@@ -11,7 +11,7 @@ from engine.experiments import text_only
 from engine.experiments.catalogue import EXPERIMENTS
 from engine.experiments.session import Plan, run_experiments
 from engine.experiments.vqa_model import VqaModel, picture_of
-from engine.training import ensembling
+from engine.training.classifier import ensembling
 from engine.training.processes import Processes
 from engine.training.run import Sources
 
