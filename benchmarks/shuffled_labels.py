@@ -26,6 +26,7 @@ def main() -> None:
     recipe = build_recipe({"repeats": 1, "variants": 1, "finder_steps": 0})
     with tempfile.TemporaryDirectory() as scratch, joined() as processes:
         report = train(replace(dataset, samples=shuffled), Path(scratch, "model"), recipe, Sources(), processes, say)
+    assert report
     print(f"Mean kappa with shuffled labels: {report.mean['kappa']}")
 
 

@@ -36,7 +36,9 @@ class Search:
             votes = chances * (overlap[best] > _SAME_NODULE_IOU)
             corners = np.average(boxes, axis=0, weights=votes).reshape(2, 2)
             chance = float(votes.sum())
-            found.append((Box.around(corners.tolist()), _LIFT * chance / (_LIFT * chance + 1 - chance)))
+            found.append(
+                (Box.around((x, y) for x, y in corners.tolist()), _LIFT * chance / (_LIFT * chance + 1 - chance))
+            )
             chances = chances * (votes == 0) * (inside[best] < 0.7)
         return found
 
