@@ -86,3 +86,10 @@ def test_a_steep_gradient_banner_goes_whole_so_that_faint_writing_goes_with_it(p
     cleaned = deidentify(frame_of(pixels)).pixels
     assert not cleaned[:50].any()
     assert cleaned[90:200].any()
+
+
+def test_a_green_name_on_bright_tissue_goes_too(real_data):
+    with (real_data / "tn5000/test.csv").open(encoding="utf-8") as file:
+        place, row = next(each for each in enumerate(csv.DictReader(file)) if each[1]["id"] == "001232")
+    image, box = real_data / "tn5000" / row["view1_image"], Box.parse(row["view1_box"])
+    check_clean(named_screen(image, box, ("gradient", "faint"), place + 3))

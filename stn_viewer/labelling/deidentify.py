@@ -12,7 +12,7 @@ from scipy import ndimage
 from engine.assembly.text.ocr import Text, find_text, read_text, with_gamma
 from engine.imaging.crop import Frame
 from engine.imaging.geometry import Box
-from engine.imaging.scan import Pixels, Scan
+from engine.imaging.scan import Pixels, Scan, grey_to_rgb
 from engine.imaging.scan_area import find_scan_area
 
 # The first look finds and the later ones check. Each has its own zoom and gamma, so as not to share misses.
@@ -21,6 +21,7 @@ _LOOK_PIXELS = (300_000, 1_500_000)  # an image outside this range is zoomed int
 _AROUND_SCAN = 48  # pixels, so that a line which the scan's edge cuts is still seen as a line
 _DARKEST_PANEL = 40  # cysts and shadows are flat too, but darker
 _SMALLEST_PANEL = 0.01  # of the image
+_LEAST_COLOUR, _FEWEST_COLOURED = 50, 30  # levels between a pixel's channels, and such pixels in a short name
 _TALLEST_SCRAP = 0.07  # of the scan's height
 _CROSSES = "+×xX十千斗卉4"  # what the recogniser makes of a caliper, alone or touching its digit
 _CALIPERS = re.compile(rf"[\W\d]{{0,2}}([{_CROSSES}][\W\d]{{0,2}}){{1,4}}")
@@ -57,7 +58,10 @@ def deidentify(frame: Frame, nodules: Sequence[Box] = (), redactions: Sequence[B
         if not look or any(_is_upright(box) and kept[box.slices].any() for box in writing + doubtful):
             more_writing, more_doubtful = _look_turned(pixels, window, zoom, gamma)
             writing, doubtful = writing + more_writing, doubtful + more_doubtful
-        writing = [box for box in writing if kept[box.slices].any()]
+        if not look:
+            writing += _coloured_writing(pixels, window, kept)
+        # A line beside the scan may end inside it.
+        writing = [box for box in writing if kept[_with_margin(box).clipped(bounds).slices].any()]
         if any(box.overlaps(nodule) for box in writing for nodule in nodules):
             return Withheld("there is writing on the nodule")
         doubtful = [box for box in doubtful if kept[box.slices].any() and not protected[box.slices].any()]
@@ -113,6 +117,15 @@ def _look(pixels: Pixels, window: Box, zoom: float, gamma: float) -> tuple[list[
         elif found.score > 0.4 and min(box.width, box.height) < _TALLEST_SCRAP * window.height and not calipers:
             doubtful.append(box)
     return writing, doubtful
+
+
+def _coloured_writing(pixels: Pixels, window: Box, kept: NDArray[np.bool_]) -> list[Box]:
+    """Green on bright tissue has no contrast in brightness, so the colour is searched by itself."""
+    colour = np.ptp(pixels, axis=2)
+    if np.count_nonzero(colour[kept] > _LEAST_COLOUR) < _FEWEST_COLOURED:
+        return []
+    alone = grey_to_rgb(colour)
+    return _look(alone, window, 1, 1)[0] + _look_turned(alone, window, 1, 1)[0]
 
 
 def _look_turned(pixels: Pixels, window: Box, zoom: float, gamma: float) -> list[list[Box]]:

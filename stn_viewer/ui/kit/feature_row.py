@@ -67,7 +67,9 @@ class FeatureRow(QWidget):
 
     def _present_trust(self, suggested: FeatureSuggestion | None, labels: str) -> None:
         if measured := suggested and suggested.reliability:
-            self.trust.setText(f"{measured.word} agreement, κ {measured.kappa:.2f}")
+            # Agreement with another model must not pass for agreement with radiologists.
+            words = "with model labels" if "model-labelled" in labels else f"{measured.word} agreement"
+            self.trust.setText(f"κ {measured.kappa:.2f}, {words}")
             self.trust.setToolTip(reliability_text(measured, labels))
         else:
             self.trust.setText(suggested.note if suggested else "")
