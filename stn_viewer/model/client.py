@@ -52,14 +52,15 @@ class _Server:
             body = Message.model_validate_json(line).body
         except ValueError:  # cut off by a kill
             return
-        if isinstance(body, Status):
-            self._on_status(self, body)
-        else:
+        if isinstance(body, Answer):
             self._answers.put(body)
+        elif not self.stopped:
+            self._on_status(self, body)
 
     def _ended(self, _child: Child) -> None:
         self._answers.put(None)
-        self._on_end(self)
+        if not self.stopped:  # the app may have closed, and its loop with it
+            self._on_end(self)
 
 
 class ModelClient:
