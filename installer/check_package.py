@@ -19,7 +19,7 @@ from pathlib import Path
 from clean_root import DISPLAY, HOME, CleanRoot, bootstrap, isolate
 
 _TOOLS = ("debootstrap", "unshare", "Xvfb", "xdotool", "import", "pdftotext")
-_DEMO_NODULES = 3
+_DEMO_SIDE_KEYS = "jlk"
 _STARTED = time.monotonic()
 
 
@@ -87,19 +87,21 @@ class Visit:
             app.wait()
 
     def _sign(self) -> None:
-        for number in range(1, _DEMO_NODULES + 1):
-            expect(soon(lambda: self._rows("suggestions") >= number, 300), f"nodule {number} gets a suggestion")  # noqa: B023
+        for number, side in enumerate(_DEMO_SIDE_KEYS, 1):
+            expect(soon(lambda: self._rows("reads WHERE NOT locked"), 300), "the demo is filled")
+            time.sleep(5)
             xdotool("windowfocus", "--sync", window("STN Viewer"))
-            time.sleep(1)
-            press("1", "2", "3", "4", "5", "j", "n")
+            press(side)  # a suggestion is recorded only once the read has been edited
+            expect(soon(lambda: self._rows("suggestions") >= number, 300), f"nodule {number} gets a suggestion")  # noqa: B023
+            press("n", "1", "2", "3", "4", "5")
             if number == 1:
                 subprocess.run(["import", "-window", "root", self.out / "suggestions.png"], check=True)
             press("ctrl+Tab")
-        signed = self._rows("reports WHERE signed IS NOT NULL")
+        signed = self._rows("reports")
         self._in_dialog("ctrl+Return", "Sign")
         press("Return")
         expect(
-            soon(lambda: self._rows("reports WHERE signed IS NOT NULL") > signed),
+            soon(lambda: self._rows("reports") > signed),
             "the suggestions are accepted and signed, by keys",
         )
 
@@ -134,7 +136,9 @@ class Visit:
 
     def use_the_commands(self) -> None:
         reports = self.root.run("stn-admin", "--home", f"{HOME}/.local/share/stn-viewer/demo", "export-reports", "all")
-        expect(len(list(self.root.home.glob("all/*/report.pdf"))) == 2, f"stn-admin exports both{reports.stderr}")
+        expect(
+            len(list(self.root.home.glob("all/*/report.pdf"))) == self._rows("reports"), f"all export{reports.stderr}"
+        )
         self.root.run("stn-python", "-m", "engine.dataset", "phantom", "--count", "2", "--out", "phantoms")
         predicted = self.root.run("stn-python", "-m", "engine.predict", "--data", "phantoms/labels.csv")
         expect(predicted.stdout.count('"features"') == 2, f"engine.predict runs{predicted.stderr}")

@@ -44,7 +44,7 @@ class Assessment(Record):
 
 
 @dataclass(frozen=True)
-class HeadOutputs:
+class ScoredNodule:
     nodule: int
     outputs: HeadOutputs
     suggestion: Suggestion | None  # none from a model that predicts only a level
@@ -57,7 +57,7 @@ class Assessor:
     seen_by_finder: SeenImages
     say: Callable[[str], None]
 
-    def assess(self, name: str, found: Survey) -> tuple[Assessment, list[HeadOutputs]]:
+    def assess(self, name: str, found: Survey) -> tuple[Assessment, list[ScoredNodule]]:
         """In a set with no feature labels where some outcomes have no box, the finder boxes every image."""
         manifest = self.predictor.manifest
         finding = manifest.finder is not None and any(each.outcome and not _is_boxed(each) for each in found.samples)
@@ -121,13 +121,13 @@ class Assessor:
     def _finder(self) -> Finder:
         return Finder.of(self.predictor.manifest, self.predictor.runtime)
 
-    def _judge(self, found: Survey, nodules: NDArray[np.int64], finding: bool) -> Iterable[HeadOutputs]:
+    def _judge(self, found: Survey, nodules: NDArray[np.int64], finding: bool) -> Iterable[ScoredNodule]:
         suggests = bool(self.predictor.manifest.classes.keys() & set(Feature))
         for nodule in progress("Scoring", nodules.tolist()):
             sample = found.samples[nodule]
             try:
                 views = [self._boxed_by_finder(view) for view in sample.views] if finding else sample.views
-                yield HeadOutputs(
+                yield ScoredNodule(
                     nodule, self.predictor.judge(views), self.predictor.predict(views) if suggests else None
                 )
             except Unsuitable as reason:
@@ -138,7 +138,7 @@ class Assessor:
         proposals = self._finder.propose(self.predictor.viewer.frame(view), shown_from=0)
         return replace(view, box=proposals[0].box if proposals else None)
 
-    def _features(self, found: Survey, judged: Sequence[HeadOutputs], counts: Assessment) -> Report | None:
+    def _features(self, found: Survey, judged: Sequence[ScoredNodule], counts: Assessment) -> Report | None:
         classes, labels = self.predictor.manifest.classes, [found.samples[each.nodule].labels for each in judged]
         if not any(own.keys() & classes.keys() for own in labels):
             return None
@@ -157,7 +157,7 @@ def _is_boxed(sample: Sample) -> bool:
     return any(view.box for view in sample.views)
 
 
-def _outcomes(found: Survey, judged: Sequence[HeadOutputs], finding: bool) -> OutcomeFigures | None:
+def _outcomes(found: Survey, judged: Sequence[ScoredNodule], finding: bool) -> OutcomeFigures | None:
     known = {each.nodule: each.suggestion for each in judged if each.suggestion and found.samples[each.nodule].outcome}
     malignant = np.array([found.samples[nodule].outcome is Outcome.MALIGNANT for nodule in known], bool)
     return measure_risk(list(known.values()), malignant, found.groups[list(known)], finders_boxes=finding)

@@ -85,6 +85,8 @@ def _inside_wheels(release: Release) -> Iterator[Part]:
     yield Part("Qt", version, "LGPL-3.0-only", "https://code.qt.io/cgit/qt/")
     if icu := next(release.qt.glob("lib/libicuuc.so.*"), None):
         yield Part("ICU-for-Qt", icu.suffix.lstrip("."), "ICU", "https://icu.unicode.org")
+    if any(release.packages.glob("shapely*.libs/*geos*")):
+        yield Part("GEOS-for-Shapely", release.distribution("shapely").version, "LGPL-2.1-only", "https://libgeos.org")
     if openssl := next(release.packages.glob("python_gdcm.libs/libssl*.so.1.*"), None):
         yield Part("OpenSSL-for-GDCM", openssl.name.partition(".so.")[2], "OpenSSL", "https://www.openssl.org")
 

@@ -64,7 +64,8 @@ class ImageNavigator:
         """The panes that are on screen, in order."""
         active = self.session.active_plane
         if self.session.first_look:
-            return list(self.session.first_look)[: 1 if self.pane_layout is Layout.ONE else None]
+            first: list[Slot] = [*self.session.first_look]
+            return first[: 1 if self.pane_layout is Layout.ONE else None]
         if self.layout is Layout.GRID:
             return []
         if self.prior:
