@@ -13,6 +13,7 @@ from string import Template
 from recipe.release import FILES, Release, pip_install
 
 _STANDARD_TEXTS = "spdx==2.5.1"  # for the parts that name a licence and do not include it
+_STANDARD_NAMES = {"FreeBSD": "BSD-2-Clause-FreeBSD"}  # as pycocotools calls it
 _LICENCE_FILE = re.compile(r"licen[cs]e|copying|copyright|notice", re.IGNORECASE)
 
 
@@ -64,7 +65,7 @@ def _wheel(wheel: Distribution) -> Part:
     links = [*(link.partition(", ")[2] for link in labelled), str(about.get("home_page", ""))]
     files = [Path(str(file.locate())) for file in wheel.files or () if _LICENCE_FILE.search(str(file))]
     texts = tuple(file for file in files if file.is_file() and file.suffix != ".py")
-    return Part(wheel.name, wheel.version, named.splitlines()[0], links[0], texts)
+    return Part(wheel.name, wheel.version, _STANDARD_NAMES.get(named, named.splitlines()[0]), links[0], texts)
 
 
 def _conda_packages(release: Release, environment: Path) -> Iterator[Part]:
