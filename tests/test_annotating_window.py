@@ -465,3 +465,18 @@ def test_a_worse_model_is_named_promoted_only_on_purpose_and_rolled_back(reader,
     reader.click(window.model.roll_back)
     reader.wait(lambda: "Rolled back by reader" in window.model.history.text())
     assert used[-1] == models.in_use() == starter
+
+
+@pytest.mark.parametrize(
+    ("sentence", "case", "said"),
+    [("Was seen before", "n0", "changed nothing"), ("Not seen before", "n1", "moved on from a case")],
+)
+def test_a_sentence_typed_beside_the_answers_changes_no_label(sentence, case, said, reader):
+    annotator, problems = annotate(reader).annotator, []
+    annotator.problem.connect(problems.append)
+    reader.wait(lambda: annotator.upcoming)
+    drafts = {each.opened.case.name: each.opened.draft for each in (annotator.current, annotator.upcoming)}
+    reader.type(sentence)
+    assert on_screen(reader) == case
+    assert annotator.current.opened.draft == drafts[case]
+    assert said in problems[-1]

@@ -199,6 +199,18 @@ class Annotator(Session):
         if self.finish_typing() and self.current:
             self._step("redo", self.current.undone, self.current.done)
 
+    def checkpoint(self) -> Callable[[], bool]:
+        """A function that undoes the edits made from now on to the case then on screen. A decision stays."""
+        case, steps = self.current, len(self.current.done) if self.current else 0
+
+        def take_back() -> bool:
+            stayed = self.current is case
+            for _ in self.current.done[steps if stayed else 0 :] if self.current else ():
+                self.undo()
+            return stayed
+
+        return take_back
+
     def note_seen(self, *, model: bool = False, box: bool = False) -> None:
         """The model's answers, or a box that it proposed, have been on screen."""
         if self.current:

@@ -244,14 +244,15 @@ class ReadingSession(Session):
     def redo(self) -> None:
         self._revert(undoing=False)
 
-    def checkpoint(self) -> Callable[[], None]:
+    def checkpoint(self) -> Callable[[], bool]:
         """A function that undoes every edit made to this read from now on."""
         where, steps = _read_of(self.study), len(self.study.history.done) if self.study else 0
 
-        def take_back() -> None:
-            if self.study and _read_of(self.study) == where:
+        def take_back() -> bool:
+            if (stayed := _read_of(self.study) == where) and self.study:
                 for _ in self.study.history.done[steps:]:
                     self.undo()
+            return stayed
 
         return take_back
 

@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QAbstractSpinBox, QApplication, QLineEdit, QMainWi
 
 from engine.tirads import Feature, Location
 from stn_viewer.ui.kit.answer_keys import ACCEPT_KEYS, CHOICE_KEYS, FEATURE_TITLES, LOCATION_KEYS, answer_name
-from stn_viewer.ui.kit.prose import ProseGuard
+from stn_viewer.ui.kit.prose import Checkpoint, ProseGuard
 
 _MENUS = ("File", "Edit", "Study", "Finding", "Images", "View", "Report", "PACS", "Labels")
 _ENTER = ("Return", "Enter")
@@ -61,8 +61,8 @@ class CommandTable:
         window: QMainWindow,
         commands: Sequence[Command],
         say: Callable[[str], object],
-        why_answers_hidden: Callable[[], str] = str,
-        checkpoint: Callable[[], Callable[[], object]] = lambda: bool,
+        why_answers_hidden: Callable[[], str],
+        checkpoint: Checkpoint,
     ) -> None:
         ProseGuard(window, say, checkpoint)
         self.commands = {command.id: command for command in commands}

@@ -10,19 +10,20 @@ from PySide6.QtWidgets import QApplication, QWidget
 _TWO_WORDS = re.compile(r"\w\w[,.;:]? \w")
 _KEY_GAP_MS, _PAUSE_MS = 700, 3000  # between the characters of a word, and after which a sentence is over
 _MESSAGE = "That looked like text, so it changed nothing. Click in a text box to type, or press Esc to use the keys."
+_MOVED_ON = "That looked like text, and its first word moved on from a case. Press Esc, go back and check that case."
+
+Checkpoint = Callable[[], Callable[[], bool]]
 
 
 class ProseGuard(QObject):
     """Once the characters make two words, what they did is taken back and the rest of the sentence is ignored."""
 
-    def __init__(
-        self, window: QWidget, say: Callable[[str], object], checkpoint: Callable[[], Callable[[], object]]
-    ) -> None:
-        """`checkpoint` gives a function that takes back whatever is changed from now on."""
+    def __init__(self, window: QWidget, say: Callable[[str], object], checkpoint: Checkpoint) -> None:
+        """`checkpoint` gives a function that takes back what is changed from now on, and says if that was all."""
         super().__init__(window)
         self._window, self._say, self._checkpoint = window, say, checkpoint
         self._typed, self._last_at, self._is_prose = "", 0, False
-        self._take_back: Callable[[], object] = bool
+        self._take_back: Callable[[], bool] = bool
         window.installEventFilter(self)
 
     def eventFilter(self, _watched: QObject, event: QEvent) -> bool:
@@ -48,6 +49,5 @@ class ProseGuard(QObject):
             self._typed += event.text()
             if _TWO_WORDS.search(self._typed):
                 self._is_prose = True
-                self._take_back()
-                self._say(_MESSAGE)
+                self._say(_MESSAGE if self._take_back() else _MOVED_ON)
         return self._is_prose

@@ -50,7 +50,9 @@ class LabellingWindow(QMainWindow):
         self.progress, self.cancel = QProgressBar(textVisible=False), button("Cancel", self.jobs.cancel, "small")
         self._lay_out()
         self.question = dialogs.QuestionSheet(annotator, self)
-        self.commands = CommandTable(self, list(commands(self)), annotator.problem.emit, self._why_answers_hidden)
+        self.commands = CommandTable(
+            self, list(commands(self)), annotator.problem.emit, self._why_answers_hidden, annotator.checkpoint
+        )
         self.setAcceptDrops(True)
         self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
         self.tabs.currentChanged.connect(self._focus_queue)
