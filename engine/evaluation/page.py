@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 from engine.cli import RESEARCH_NOTICE
-from engine.evaluation.figures import confusion_matrices
 from engine.evaluation.metrics import METRICS, Report
 from engine.files import written_whole
 
@@ -46,10 +45,10 @@ class Page:
             f'<img alt="{escape(description)}" src="data:image/png;base64,{base64.b64encode(png).decode()}">'
         )
 
-    def figures_of(self, report: Report) -> None:
+    def figures_of(self, report: Report, confusions: bytes) -> None:
         rows = [(task, own.cases, *(own.metrics[metric] for metric in METRICS)) for task, own in report.tasks.items()]
         self.table(["Task", "Nodules", *METRICS.values()], [*rows, ("mean", "", *map(report.mean.get, METRICS))])
-        self.figure(confusion_matrices(report), "Confusion matrices, shaded by each row's share.")
+        self.figure(confusions, "Confusion matrices, shaded by each row's share.")
 
     def save(self, folder: Path, results: Mapping[str, Any]) -> Path:
         self.paragraph(f"Intervals are 95%, from resampling patients. {RESEARCH_NOTICE}")

@@ -10,7 +10,7 @@ from engine.data.sample import Dataset
 from engine.data.survey import survey_labelled
 from engine.errors import UserError
 from engine.evaluation.assessment import Assessment, Assessor, figure_rows
-from engine.evaluation.figures import FEWEST_POINTS, projections
+from engine.evaluation.figures import FEWEST_POINTS, confusion_matrices, projections
 from engine.evaluation.page import Page, colouring
 from engine.inference.predictor import Predictor
 from engine.model_folder.manifest import SEEN_BY_FINDER_FILE, read_seen
@@ -37,7 +37,7 @@ def evaluate(
     if report := assessment.features:
         say(report.method)
         page.paragraph(f"{report.method}. The level is the network's own head. {dataset.credit}")
-        page.figures_of(report)
+        page.figures_of(report, confusion_matrices(report))
     if report and len(judged) >= FEWEST_POINTS:
         task, colours = colouring([found.samples[each.nodule].labels for each in judged], manifest.classes)
         embeddings = np.vstack([each.outputs.embeddings for each in judged])

@@ -15,7 +15,7 @@ from engine.data.groups import group_samples
 from engine.data.sample import LEVEL, Dataset, Sample
 from engine.data.splits import Indices, Trial
 from engine.errors import UserError
-from engine.evaluation.figures import FEWEST_POINTS, projections
+from engine.evaluation.figures import FEWEST_POINTS, confusion_matrices, projections
 from engine.evaluation.metrics import measure_tested
 from engine.evaluation.page import Page
 from engine.imaging.formats.files import open_scan
@@ -55,7 +55,7 @@ def run_text_only(
         f"{splits.method}. {len(samples)} nodules have {len(set(captions))} distinct captions, "
         "so a test caption has often been seen in training, from another patient."
     )
-    page.figures_of(report)
+    page.figures_of(report, confusion_matrices(report))
     if len(distinct := np.unique(captions, return_index=True)[1]) >= FEWEST_POINTS:
         page.figure(projections(embeddings[distinct], levels[distinct].tolist()), "The distinct captions, by level.")
     context = {"experiment": "Text only", "data": dataset.name, "distinct_captions": len(set(captions))}

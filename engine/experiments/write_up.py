@@ -54,7 +54,7 @@ def write_up(
         _show_alignment(page, results, bench, {name: arm for name, arm in arms.items() if "text" in arm.outcomes[0]})
     for name, arm in arms.items():
         page.heading(name)
-        page.figures_of(arm.measured.report)
+        page.figures_of(arm.measured.report, figures.confusion_matrices(arm.measured.report))
     context = {"experiment": experiment.title, "data": dataset.name, "synthetic": bench.found.synthetic_only}
     return page.save(folder, context | {"reference": reference, "arms": results, "not_run": dict(skipped)})
 
