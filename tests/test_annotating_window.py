@@ -480,3 +480,12 @@ def test_a_sentence_typed_beside_the_answers_changes_no_label(sentence, case, sa
     assert on_screen(reader) == case
     assert annotator.current.opened.draft == drafts[case]
     assert said in problems[-1]
+
+
+def test_the_window_reopens_at_the_image_that_was_left_while_the_app_is_still_starting(unlabelled):
+    annotator = unlabelled.front.annotator
+    annotator.pause()
+    annotator.lane = Lane.FIRST  # as in a new window
+    annotator.resume()
+    unlabelled.station.blind_changed.emit()  # as the workspace does when it has opened
+    assert (on_screen(unlabelled), annotator.lane) == ("n0", Lane.NEW)

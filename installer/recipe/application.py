@@ -12,7 +12,7 @@ from packaging.utils import canonicalize_name
 from recipe.release import ROOT, WINDOWS, Release, pip_install, remove, run
 
 # These only make graphs, train, or fetch an encoder. The package has the graphs.
-_LEFT_OUT = {"huggingface-hub", "onnxscript", "safetensors", "timm", "torch", "torchvision"}
+_LEFT_OUT = {"huggingface-hub", "onnxscript", "timm", "torch", "torchvision"}
 
 
 def needed_for_reading(requirements: Iterable[str]) -> list[str]:

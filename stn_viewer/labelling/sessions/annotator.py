@@ -137,9 +137,11 @@ class Annotator(Session):
         self.leaving.emit()
         if self.question:
             self.answer(None)
-        current = self.current
+        current, was_loading = self.current, self.is_loading
         self._clear()
-        if current and not (self.why_answers_hidden and (self.picked or self.lane is Lane.SETTLE)):
+        if was_loading and not self.picked:  # the queue that the reader left off in may not be known yet
+            self._fetching.start(self._queue.left_off_in, self._start, self._fail)
+        elif current and not (self.why_answers_hidden and (self.picked or self.lane is Lane.SETTLE)):
             self._fetch(current.case_id)
         else:
             self._start()

@@ -172,7 +172,8 @@ class Importer:
             annotator.cases_changed.emit()
             annotator.start(afresh=True)
             annotator.busy.emit(
-                f"Removed {counted(undone.removed, 'case')}, and took its labels off {undone.restored:,}"
+                f"Removed {counted(undone.removed, 'case')}"
+                + (f", and took the import's labels off {counted(undone.restored, 'other')}" if undone.restored else "")
             )
 
         if self._jobs.is_running:
