@@ -9,7 +9,7 @@ from importlib.util import find_spec
 def _import_all(package: str, *, may_need_extras: bool) -> None:
     for module in pkgutil.iter_modules(importlib.import_module(package).__path__, f"{package}."):
         try:
-            if not module.name.endswith(".__main__"):
+            if not module.name.endswith((".__main__", ".migrations.env")):  # scripts, which run when loaded
                 importlib.import_module(module.name)
             if module.ispkg:
                 _import_all(module.name, may_need_extras=may_need_extras)
